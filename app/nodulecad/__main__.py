@@ -1,0 +1,6 @@
+"""``python -m nodulecad``."""
+
+from nodulecad.cli.main import main
+
+if __name__ == "__main__":
+    main()

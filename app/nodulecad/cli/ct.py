@@ -1,0 +1,5 @@
+"""Calibrating and fusing CT marker lists."""
+
+import typer
+
+commands = typer.Typer()

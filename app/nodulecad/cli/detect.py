@@ -1,0 +1,5 @@
+"""Detecting nodules in files, without a server."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Scoring CT marker lists."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Scoring a radiograph method on a data set."""
+
+import typer
+
+commands = typer.Typer()

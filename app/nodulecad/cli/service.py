@@ -1,0 +1,5 @@
+"""Running the service."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Training the networks."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Training the scale-space method."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""CT: from several systems' markers to one list ranked by cancer risk."""

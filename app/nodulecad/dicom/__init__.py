@@ -1,0 +1,1 @@
+"""Reading, receiving, sending and writing DICOM."""

@@ -1,0 +1,21 @@
+"""The errors that nodulecad raises on purpose. Each message names a cause and holds no patient data."""
+
+
+class NodulecadError(Exception):
+    """The root of all our errors."""
+
+
+class InvalidInputError(NodulecadError):
+    """A file, list or value is damaged or makes no sense. Trying it again cannot help."""
+
+
+class LimitExceededError(InvalidInputError):
+    """An input is larger than a stated limit."""
+
+
+class NotAnalysableError(NodulecadError):
+    """A sound input that the detector is not made for, such as a lateral view. It is skipped."""
+
+
+class ConfigurationError(NodulecadError):
+    """A setting, a model file or an optional package is missing or wrong."""

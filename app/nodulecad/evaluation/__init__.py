@@ -1,0 +1,1 @@
+"""Scoring markers against a reference, for radiographs and CT."""

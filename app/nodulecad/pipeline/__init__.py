@@ -1,0 +1,1 @@
+"""Intake, analysis and delivery jobs, and the workers that run them."""

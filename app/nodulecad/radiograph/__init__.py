@@ -1,0 +1,1 @@
+"""Chest radiographs: from pixels to markers."""

@@ -1,0 +1,40 @@
+"""A radiograph as the detector takes it, whatever file it came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.errors import InvalidInputError
+
+Picture = NDArray[np.float32]
+"""Grey values of shape (rows, columns)."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Radiograph:
+    """Grey values with their geometry.
+
+    Attributes:
+        pixels: (rows, columns), any range, with bone brighter than air.
+        stored_shape: (rows, columns) of the image as stored. Markers use these coordinates. It is larger
+            than ``pixels.shape`` where the file was decoded at reduced resolution.
+        spacing_mm: Distance between the stored image's (rows, columns), where the file gives one.
+        pixel_aspect: A stored pixel's height over its width.
+        mirrored: The header says that, seen upright, the patient's right is on the viewer's right.
+    """
+
+    pixels: NDArray[Any]
+    stored_shape: tuple[int, int]
+    spacing_mm: tuple[float, float] | None = None
+    pixel_aspect: float = 1.0
+    mirrored: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pixels.ndim != 2 or self.pixels.size == 0:
+            raise InvalidInputError(f"A radiograph is one grey picture, not an array of {self.pixels.shape}")
+        if self.pixels.dtype.kind == "f" and not np.isfinite(self.pixels).all():
+            raise InvalidInputError("The image holds values that are not numbers")
+        if self.pixels.min() == self.pixels.max():
+            raise InvalidInputError("The image is blank: every pixel has the same value")

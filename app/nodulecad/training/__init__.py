@@ -1,0 +1,1 @@
+"""Data sets, nodule simulation, fitting and export."""
