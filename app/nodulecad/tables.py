@@ -1,0 +1,207 @@
+"""Reading and writing CSV files, as spreadsheets and scripts save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.errors import InvalidInputError
+
+Columns = Mapping[str, Sequence[str]]
+"""Our name for each column, and the other names that a file may give it, the likeliest first."""
+
+_SEPARATORS = ",;\t| "
+_MOST_TITLE_ROWS = 50
+_NO_VALUE = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none", "unknown"})
+# A spreadsheet runs a cell that starts with one of these as a formula (OWASP, "CSV Injection").
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def plain_name(text: str) -> str:
+    """A name without letter case, spaces or punctuation: ``Diameter (mm)`` is ``diametermm``."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """The wanted columns of a file. A row's number is its line in the file, as an editor shows it."""
+
+    source: str
+    header: tuple[str, ...]
+    rows: Sequence[int]
+    cells: Mapping[str, Sequence[str]]
+    required: frozenset[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def error(self, index: int, column: str, problem: str) -> InvalidInputError:
+        """The error to raise about one cell. It never quotes the cell, which may hold patient data."""
+        return InvalidInputError(f"{self.source}, row {self.rows[index]}, field {column}: {problem}")
+
+    def check(self, column: str, valid: NDArray[np.bool_], problem: str) -> None:
+        """Raise about the first row that is not valid."""
+        if not valid.all():
+            raise self.error(int(np.argmin(valid)), column, problem)
+
+    def text(self, column: str) -> list[str]:
+        """A column's cells. Those of an optional column are empty where it is absent or says "n/a"."""
+        if column not in self:
+            return [""] * len(self)
+        cells = [cell.strip() for cell in self.cells[column]]
+        if column not in self.required:
+            return ["" if cell.casefold() in _NO_VALUE else cell for cell in cells]
+        if "" in cells:
+            raise self.error(cells.index(""), column, "the value is missing")
+        return cells
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """A column of finite numbers, with NaN for the empty cells of an optional column."""
+        cells = self.text(column)
+        if "," in (joined := "".join(cells)) and "." in joined:
+            first = max(next(i for i, cell in enumerate(cells) if mark in cell) for mark in ",.")
+            raise self.error(first, column, "the column has both commas and points; use one decimal mark")
+        values = np.array([_number(cell) if cell else math.nan for cell in cells], dtype=np.float64)
+        self.check(column, ~np.isinf(values), "not a finite number")
+        return values
+
+
+def read_table(
+    file: Path | bytes, required: Columns, optional: Columns | None = None, *, source: str | None = None
+) -> Table:
+    """Read columns by name, whatever their order, letter case and separator.
+
+    Title rows, empty rows, ``#`` comments and repeats of the header are passed over.
+
+    Args:
+        source: What errors call the file. The default is its name.
+    """
+    source = source or (file.name if isinstance(file, Path) else "the list")
+    text = _decode(file, source)
+    separator, header_row, header = _find_header(text, required, source)
+    places = _places(header, {**required, **(optional or {})})
+    names = [plain_name(name) for name in header]
+    for column, place in places.items():
+        if names.count(names[place]) > 1:
+            raise InvalidInputError(f"{source}, row {header_row}: the column {column} is there twice")
+
+    width = len(header)
+    numbers, rows = [], []
+    for number, row in _rows(text, separator, source):
+        if number <= header_row or row == header:
+            continue
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise InvalidInputError(
+                    f"{source}, row {number}: {len(row)} fields under a header of {width}; "
+                    "a field that holds the separator needs quotes"
+                )
+            row = (row + [""] * width)[:width]
+        numbers.append(number)
+        rows.append(row)
+    cells = {column: [row[place] for row in rows] for column, place in places.items()}
+    return Table(source=source, header=tuple(header), rows=numbers, cells=cells, required=frozenset(required))
+
+
+def read_names(file: Path, column: str, aliases: Sequence[str] = ()) -> list[str]:
+    """Read one column of a table, or a bare list with a name on each line and no header."""
+    text = _decode(file, file.name)
+    try:
+        _find_header(text, {column: aliases}, file.name)
+    except InvalidInputError:
+        names = []
+        for number, row in _rows(text.replace(";", ",").replace("\t", ","), ",", file.name):
+            cells = [cell.strip() for cell in row if cell.strip()]
+            if len(cells) > 1:
+                raise InvalidInputError(
+                    f"{file.name}, row {number}: give one name a line, or a header with the column {column}"
+                ) from None
+            names += cells
+        return names
+    return read_table(file, {column: aliases}).text(column)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file in which no text can run as a formula. None is an empty cell."""
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_START) else cell
+
+
+def _number(cell: str) -> float:
+    """The cell's value, or infinity where it is no finite number."""
+    digits = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        value = float(digits[:-1]) / 100 if digits[-1] == "%" else float(digits)
+    except ValueError:
+        return math.inf
+    return math.inf if math.isnan(value) or "_" in cell else value
+
+
+def _decode(file: Path | bytes, source: str) -> str:
+    try:
+        return (file.read_bytes() if isinstance(file, Path) else file).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"{source} is not UTF-8 text; save it as CSV UTF-8") from None
+
+
+def _rows(text: str, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds something, with its line number."""
+    lines = io.StringIO(text, newline="")
+    # Strict, or a stray quote would swallow the rest of the file without a word.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    last = 0
+    try:
+        for row in reader:
+            last = reader.line_num
+            if (content := "".join(row).strip()) and not (content[0] == "#" and _is_remark(row)):
+                yield last, row
+    except csv.Error as error:
+        raise InvalidInputError(f"{source}, row {last + 1}: not valid CSV ({error})") from None
+
+
+def _is_remark(row: list[str]) -> bool:
+    """Tells ``# a comment`` from a row whose first field is ``#12``."""
+    return row[0].startswith("# ") or not "".join(row[1:]).strip()
+
+
+def _places(header: Sequence[str], columns: Columns) -> dict[str, int]:
+    names = [plain_name(name) for name in header]
+    places = {}
+    for column, aliases in columns.items():
+        known = [names.index(name) for name in map(plain_name, (column, *aliases)) if name in names]
+        if known:
+            places[column] = known[0]
+    return places
+
+
+def _find_header(text: str, required: Columns, source: str) -> tuple[str, int, list[str]]:
+    """The separator, line number and cells of the first row that names every required column."""
+    nearest: dict[str, int] = {}
+    for number, line in enumerate(islice(io.StringIO(text[:1_000_000], newline=""), _MOST_TITLE_ROWS), 1):
+        for separator in _SEPARATORS:
+            try:
+                row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                continue
+            places = _places(row, required)
+            if len(places) == len(required):
+                return separator, number, row
+            nearest = max(nearest, places, key=len)
+    missing = ", ".join(column for column in required if column not in nearest)
+    raise InvalidInputError(f"{source}: no header row has the column {missing}")
