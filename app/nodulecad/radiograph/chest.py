@@ -1,0 +1,105 @@
+"""The standard field in which every method works: an upright chest, scaled and centred by its lungs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nodulecad.radiograph.exposure import Exposure, expose
+from nodulecad.radiograph.geometry import Affine, resample, scaling, transform, translation
+from nodulecad.radiograph.image import Picture, Radiograph
+from nodulecad.radiograph.lung_fields import (
+    LUNGS_SIZE,
+    SEGMENTER_SIZE,
+    Lungs,
+    bounds,
+    check_plausible,
+    label_lungs,
+    lung_probabilities,
+)
+from nodulecad.radiograph.view import set_upright
+
+FIELD_MM = 358.0
+"""The side of the paper's images. Field millimetres are nominal: spacing is too often absent or wrong."""
+
+_FIELD_OVER_WIDTH = 1.26
+_FIELD_OVER_HEIGHT = 1.25
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chest:
+    """A chest with the patient's right on the left. Points are (x, y) in mm from the field's corner.
+
+    Attributes:
+        exposure: Upright, with the grey values of the thorax running from about 0 to about 1.
+        to_exposure: From field mm to the exposure's pixels.
+        lungs: Over the whole field.
+    """
+
+    exposure: Exposure
+    to_exposure: Affine
+    lungs: Lungs
+
+    def sample(self, size: int) -> Picture:
+        """The whole field as (size, size) pixels."""
+        return resample(self.exposure.pixels, self.to_exposure @ scaling(FIELD_MM / size), (size, size))
+
+    def to_stored(self, points: ArrayLike) -> NDArray[np.float64]:
+        return transform(self._to_stored, points)
+
+    def from_stored(self, points: ArrayLike) -> NDArray[np.float64]:
+        return transform(np.linalg.inv(self._to_stored).astype(np.float64), points)
+
+    def shows(self, points: ArrayLike) -> NDArray[np.bool_]:
+        """Which points lie in the exposed picture, beyond which the field may reach."""
+        places = transform(self.to_exposure, points)
+        return np.asarray(((places >= 0) & (places < self.exposure.pixels.shape[::-1])).all(axis=-1))
+
+    @property
+    def stored_px_per_mm(self) -> float:
+        """Stored columns per field millimetre."""
+        return float(np.hypot(*self._to_stored[0, :2]))
+
+    @property
+    def _to_stored(self) -> Affine:
+        return self.exposure.to_stored @ self.to_exposure
+
+
+def find_chest(radiograph: Radiograph, models: Path | None = None) -> Chest:
+    """Locate the chest, or raise ``NotAnalysableError`` where the picture shows no frontal one."""
+    exposure = set_upright(expose(radiograph), models)
+    if radiograph.mirrored:
+        exposure = exposure.mirrored()
+
+    # A first look finds the lungs wherever they are; a second, closer one outlines them.
+    whole = exposure.whole()
+    rough = lung_probabilities(exposure.thumbnail(whole, SEGMENTER_SIZE), models)
+    closer = whole @ _field_around(label_lungs(rough))
+    probabilities = lung_probabilities(exposure.thumbnail(closer, SEGMENTER_SIZE), models)
+    lungs = label_lungs(probabilities)
+    check_plausible(probabilities, lungs)
+
+    shift = _field_around(lungs)
+    to_closer = scaling(LUNGS_SIZE) @ shift @ scaling(1 / LUNGS_SIZE)
+    return Chest(
+        exposure=_windowed(exposure, closer, lungs),
+        to_exposure=closer @ shift @ scaling(1 / FIELD_MM),
+        lungs=label_lungs(resample(probabilities, to_closer, (LUNGS_SIZE, LUNGS_SIZE), fill=0.0)),
+    )
+
+
+def _field_around(lungs: Lungs) -> Affine:
+    """From the field's unit square to the mask's. It sits low, since lung lies behind the diaphragm."""
+    left, top, width, height = bounds(lungs)
+    side = max(_FIELD_OVER_WIDTH * width, _FIELD_OVER_HEIGHT * height)
+    return translation(left + width / 2 - side / 2, top + height / 2 - 0.47 * side) @ scaling(side)
+
+
+def _windowed(exposure: Exposure, square: Affine, lungs: Lungs) -> Exposure:
+    """Grey values scaled by the box around the lungs, so that borders and labels have no say."""
+    left, top, width, height = bounds(lungs)
+    box = square @ translation(left, top) @ scaling(width / 96, height / 96)
+    low, high = np.percentile(resample(exposure.pixels, box, (96, 96)), [1, 99])
+    pixels = (exposure.pixels - np.float32(low)) / np.float32(max(high - low, 1e-6))
+    return Exposure(pixels=np.clip(pixels, -0.25, 1.25, out=pixels), to_stored=exposure.to_stored)

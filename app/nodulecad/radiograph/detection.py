@@ -1,0 +1,112 @@
+"""One radiograph in, its markers out. The service and the command line both come through here."""
+
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.radiograph.candidates import Candidates
+from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest
+from nodulecad.radiograph.image import Radiograph
+from nodulecad.radiograph.lung_fields import LEFT, LUNGS_FILE, RIGHT, bounds
+from nodulecad.radiograph.markers import Detection, Marker, Method, Side
+from nodulecad.radiograph.model_files import digest, model_file
+from nodulecad.radiograph.operating_points import OperatingPoints
+from nodulecad.radiograph.view import VIEW_FILE
+
+_ADULT_THORAX_MM = (190.0, 450.0)
+"""Spacing that makes the lungs together narrower or wider than this is wrong, and counts as absent."""
+
+
+class Finder(Protocol):
+    """A method of finding nodules, and the files that hold its weights."""
+
+    @property
+    def files(self) -> tuple[Path, ...]: ...
+
+    def find(self, chest: Chest) -> Candidates: ...
+
+
+def resolve(method: Method) -> Method:
+    """The method that ``default`` stands for."""
+    return Method.SCALE_SPACE if method is Method.DEFAULT else method
+
+
+def load_finder(method: Method, models: Path | None) -> Finder:
+    from nodulecad.radiograph.scale_space.method import ScaleSpaceMethod
+
+    return ScaleSpaceMethod(models)
+
+
+def operating_points_name(method: Method) -> str:
+    return f"{resolve(method)}.operating-points.json"
+
+
+class Detector:
+    """A method with its weights loaded. ``models`` need hold only the files that it replaces."""
+
+    def __init__(
+        self, method: Method = Method.DEFAULT, models: Path | None = None, *, outlines: bool = False
+    ) -> None:
+        # Cores are used by running one image on each.
+        cv2.setNumThreads(1)
+        self._models = models
+        self._outlines = outlines
+        self._finder = load_finder(method, models)
+        points = model_file(operating_points_name(method), models)
+        self._operating_points = OperatingPoints.load(points)
+        files = (model_file(VIEW_FILE, models), model_file(LUNGS_FILE, models), points, *self._finder.files)
+        self.model = f"{resolve(method)}-{digest(files)}"
+
+    def detect(self, radiograph: Radiograph) -> Detection:
+        """Raises ``NotAnalysableError`` where the picture shows no frontal chest."""
+        chest = find_chest(radiograph, self._models)
+        found = self._finder.find(chest)
+        found = found.take(chest.shows(found.centres))
+        found = found.take(np.argsort(-found.scores, kind="stable"))
+        markers = self._markers(radiograph, chest, found)
+        return Detection(model=self.model, markers=markers, suspicion=markers[0].score if markers else 0.0)
+
+    def _markers(self, radiograph: Radiograph, chest: Chest, found: Candidates) -> tuple[Marker, ...]:
+        centres = chest.to_stored(found.centres).round(1).tolist()
+        diameters = (found.diameters * chest.stored_px_per_mm).tolist()
+        rates = self._operating_points.false_marks(found.scores).tolist()
+        spacing = _column_spacing(radiograph, chest)
+        sides = _sides(chest, found.centres)
+        outlines = self._trace(chest, found)
+        return tuple(
+            Marker(
+                x=centres[i][0],
+                y=centres[i][1],
+                diameter_px=round(diameters[i], 1),
+                diameter_mm=None if spacing is None else round(diameters[i] * spacing, 1),
+                score=round(float(found.scores[i]), 6),
+                false_marks_per_image=rates[i],
+                side=sides[i],
+                outline=outlines[i],
+            )
+            for i in range(len(found))
+        )
+
+    def _trace(self, chest: Chest, found: Candidates) -> list[tuple[tuple[float, float], ...] | None]:
+        return [None] * len(found)
+
+
+def _column_spacing(radiograph: Radiograph, chest: Chest) -> float | None:
+    if radiograph.spacing_mm is None:
+        return None
+    spacing = radiograph.spacing_mm[1]
+    thorax_mm = bounds(chest.lungs)[2] * FIELD_MM * chest.stored_px_per_mm * spacing
+    return spacing if _ADULT_THORAX_MM[0] <= thorax_mm <= _ADULT_THORAX_MM[1] else None
+
+
+def _sides(chest: Chest, centres: NDArray[np.float64]) -> list[Side]:
+    """By the line midway between the lungs' outer walls, where a point lies in neither lung."""
+    size = chest.lungs.shape[0]
+    columns, rows = np.clip(centres * size / FIELD_MM, 0, size - 1).astype(int).T
+    left, _, width, _ = bounds(chest.lungs)
+    by_half = np.where(columns < (left + width / 2) * size, RIGHT, LEFT)
+    labels = np.where(chest.lungs[rows, columns] > 0, chest.lungs[rows, columns], by_half)
+    return ["right" if label == RIGHT else "left" for label in labels]

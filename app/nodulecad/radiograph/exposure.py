@@ -1,0 +1,100 @@
+"""The exposed part of a radiograph, at working size and with square pixels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.errors import NotAnalysableError
+from nodulecad.radiograph.geometry import Affine, resample, scaling, translation
+from nodulecad.radiograph.image import Picture, Radiograph
+
+WORKING_SIDE = 1024
+SMALLEST_SIDE = 200
+"""Below this a pixel spans nearly 2 mm of a chest, and a small nodule cannot show."""
+
+_FLAT = 0.01
+"""A border's rows and columns vary by less than this share of the picture's range."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Exposure:
+    """Grey values from 0 to 1, and the map from their coordinates to the stored image's."""
+
+    pixels: Picture
+    to_stored: Affine
+
+    def inverted(self) -> "Exposure":
+        return Exposure(pixels=1 - self.pixels, to_stored=self.to_stored)
+
+    def mirrored(self) -> "Exposure":
+        back = translation(self.pixels.shape[1], 0) @ scaling(-1, 1)
+        return Exposure(pixels=self.pixels[:, ::-1].copy(), to_stored=self.to_stored @ back)
+
+    def turned(self, quarters: int) -> "Exposure":
+        """Turned anticlockwise by that many right angles."""
+        if quarters % 4 == 0:
+            return self
+        back = np.array([[0.0, -1.0, self.pixels.shape[1]], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+        once = Exposure(pixels=np.rot90(self.pixels).copy(), to_stored=self.to_stored @ back)
+        return once.turned(quarters - 1)
+
+    def whole(self) -> Affine:
+        """The map from the unit square to the smallest centred square that holds the picture."""
+        rows, columns = self.pixels.shape
+        side = max(rows, columns)
+        return translation((columns - side) / 2, (rows - side) / 2) @ scaling(side)
+
+    def thumbnail(self, square: Affine, size: int) -> Picture:
+        """A square of the picture as the view and lung networks take it."""
+        return equalise(resample(self.pixels, square @ scaling(1 / size), (size, size), fill=0.0))
+
+
+def equalise(picture: Picture) -> Picture:
+    """Grey values replaced by their rank, from -1 to 1, so that no tone curve changes the result."""
+    levels = cv2.normalize(picture, picture.copy(), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
+    return cv2.equalizeHist(levels).astype(np.float32) / np.float32(127.5) - np.float32(1)
+
+
+def expose(radiograph: Radiograph) -> Exposure:
+    """Cut off black or white borders and shrink the rest to at most ``WORKING_SIDE``."""
+    top, left, inside = _without_borders(radiograph.pixels)
+    rows, columns = inside.shape
+    if min(rows, columns) < SMALLEST_SIDE:
+        raise NotAnalysableError(
+            f"The picture inside the borders has {columns} x {rows} pixels; "
+            f"the detector needs at least {SMALLEST_SIDE} a side"
+        )
+    row_step, column_step = np.divide(radiograph.stored_shape, radiograph.pixels.shape)
+    height = rows * radiograph.pixel_aspect * row_step / column_step
+    shrink = min(1.0, WORKING_SIDE / max(height, columns))
+    size = max(1, round(columns * shrink)), max(1, round(height * shrink))
+    small = cv2.resize(inside.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    return Exposure(
+        pixels=np.asarray(cv2.normalize(small, small, 0, 1, cv2.NORM_MINMAX), np.float32),
+        to_stored=scaling(column_step, row_step)
+        @ translation(left, top)
+        @ scaling(columns / size[0], rows / size[1]),
+    )
+
+
+def _without_borders(pixels: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:
+    top = left = 0
+    # Side borders of another shade hide that the top border is flat, and the reverse: hence the passes.
+    for _ in range(3):
+        first_row, last_row = _varying_span(pixels[:, ::4])
+        first_column, last_column = _varying_span(pixels[first_row:last_row:4].T)
+        inside = pixels[first_row:last_row, first_column:last_column]
+        if inside.shape == pixels.shape:
+            break
+        top, left, pixels = top + first_row, left + first_column, inside
+    return top, left, pixels
+
+
+def _varying_span(lines: NDArray[Any]) -> tuple[int, int]:
+    """The first line that is not flat, and the one after the last."""
+    spread = lines.max(axis=1).astype(np.float64) - lines.min(axis=1)
+    varying = np.flatnonzero(spread >= _FLAT * spread.max())
+    return int(varying[0]), int(varying[-1]) + 1

@@ -1,0 +1,61 @@
+"""The two lung fields, by a small U-Net (in place of section 4.1.1's shape model)."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.errors import NotAnalysableError
+from nodulecad.radiograph.image import Picture
+from nodulecad.radiograph.model_files import model_file, run_network
+
+LUNGS_FILE = "lungs.onnx"
+SEGMENTER_SIZE = 128
+LUNGS_SIZE = 256
+RIGHT, LEFT = 1, 2
+
+Lungs = NDArray[np.uint8]
+"""(256, 256): 0 outside, else ``RIGHT`` or ``LEFT``."""
+
+
+def lung_probabilities(thumbnail: Picture, models: Path | None) -> NDArray[np.float32]:
+    """(256, 256, 2): how likely each place of an upright thumbnail is right and left lung."""
+    logits = run_network(model_file(LUNGS_FILE, models), thumbnail[np.newaxis])
+    enlarged = cv2.resize(logits.transpose(1, 2, 0), (LUNGS_SIZE, LUNGS_SIZE))
+    return np.asarray(0.5 + 0.5 * np.tanh(enlarged / 2), np.float32)
+
+
+def label_lungs(probabilities: NDArray[np.float32]) -> Lungs:
+    """The largest piece of each lung, without holes."""
+    lungs = np.zeros(probabilities.shape[:2], np.uint8)
+    for label in (RIGHT, LEFT):
+        inside = (probabilities[..., label - 1] > 0.5).astype(np.uint8)
+        pieces, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if pieces:
+            cv2.drawContours(lungs, [max(pieces, key=cv2.contourArea)], 0, (label,), cv2.FILLED)
+    return lungs
+
+
+def bounds(lungs: Lungs) -> tuple[float, float, float, float]:
+    """(left, top, width, height) of the box around both lungs, as shares of the picture's side."""
+    if not ((lungs == RIGHT).any() and (lungs == LEFT).any()):
+        raise NotAnalysableError("Two lung fields were not found: not a frontal chest, or one side is opaque")
+    left, top, width, height = np.divide(cv2.boundingRect(lungs), lungs.shape[0])
+    return left, top, width, height
+
+
+def check_plausible(probabilities: NDArray[np.float32], lungs: Lungs) -> None:
+    """Refuse lung fields that no frontal chest has, or that the segmenter is unsure of."""
+    _, _, width, height = bounds(lungs)
+    areas = [np.count_nonzero(lungs == label) / lungs.size for label in (RIGHT, LEFT)]
+    either = probabilities.max(axis=2)
+    confidence = either[lungs > 0].sum() / np.maximum(either, lungs > 0).sum()
+    plausible = (
+        confidence > 0.7
+        and 0.35 < height / width < 1.5
+        and sum(areas) > 0.25 * width * height
+        and min(areas) > 0.1 * max(areas)
+    )
+    if not plausible:
+        raise NotAnalysableError("The lung fields are not those of a frontal chest, judged from the pixels")

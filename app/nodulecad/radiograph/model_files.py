@@ -1,0 +1,49 @@
+"""Finding, naming and running trained weights."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from nodulecad.errors import ConfigurationError
+from nodulecad.resources import shipped_folder
+
+onnxruntime.disable_telemetry_events()
+
+
+def model_file(name: str, folder: Path | None = None) -> Path:
+    """The file in a site's own folder where it is there, else the shipped one."""
+    if folder is not None and not folder.is_dir():
+        raise ConfigurationError(f"The models folder {folder} does not exist")
+    for place in (folder, shipped_folder("models")):
+        if place is not None and (place / name).is_file():
+            return place / name
+    raise ConfigurationError(f"The model file {name} is missing")
+
+
+def digest(files: Iterable[Path]) -> str:
+    """A short name that changes whenever one of the files does."""
+    sha = hashlib.sha256()
+    for file in files:
+        sha.update(file.read_bytes())
+    return sha.hexdigest()[:10]
+
+
+def run_network(file: Path, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """An ONNX network's output for one input of shape (channels, rows, columns)."""
+    (output,) = _session(file, file.stat().st_mtime_ns).run(None, {"input": planes[np.newaxis]})
+    return np.asarray(output[0], np.float32)
+
+
+@lru_cache(maxsize=8)
+def _session(file: Path, _written: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Cores are used by running one image on each, which scales better than threads within an image.
+    options.intra_op_num_threads = 1
+    # A plan is kept for every input shape, and shapes differ from chest to chest.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
