@@ -11,9 +11,13 @@ from nodulecad.radiograph.candidates import Candidates
 from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.lung_fields import LEFT, LUNGS_FILE, RIGHT, bounds
-from nodulecad.radiograph.markers import Detection, Marker, Method, Side
+from nodulecad.radiograph.markers import Detection, LungSegmenter, Marker, Method, Side
 from nodulecad.radiograph.model_files import digest, model_file
+from nodulecad.radiograph.network.method import NetworkMethod
 from nodulecad.radiograph.operating_points import OperatingPoints
+from nodulecad.radiograph.scale_space.active_shape_model import SHAPE_MODEL_FILE, with_shape_model_lungs
+from nodulecad.radiograph.scale_space.candidate_segmentation import outline
+from nodulecad.radiograph.scale_space.method import ScaleSpaceMethod
 from nodulecad.radiograph.view import VIEW_FILE
 
 _ADULT_THORAX_MM = (190.0, 450.0)
@@ -35,9 +39,7 @@ def resolve(method: Method) -> Method:
 
 
 def load_finder(method: Method, models: Path | None) -> Finder:
-    from nodulecad.radiograph.scale_space.method import ScaleSpaceMethod
-
-    return ScaleSpaceMethod(models)
+    return NetworkMethod(models) if resolve(method) is Method.NETWORK else ScaleSpaceMethod(models)
 
 
 def operating_points_name(method: Method) -> str:
@@ -48,21 +50,31 @@ class Detector:
     """A method with its weights loaded. ``models`` need hold only the files that it replaces."""
 
     def __init__(
-        self, method: Method = Method.DEFAULT, models: Path | None = None, *, outlines: bool = False
+        self,
+        method: Method = Method.DEFAULT,
+        models: Path | None = None,
+        *,
+        lungs: LungSegmenter = LungSegmenter.LEARNED,
+        outlines: bool = False,
     ) -> None:
         # Cores are used by running one image on each.
         cv2.setNumThreads(1)
         self._models = models
+        self._lungs = lungs
         self._outlines = outlines
         self._finder = load_finder(method, models)
         points = model_file(operating_points_name(method), models)
         self._operating_points = OperatingPoints.load(points)
-        files = (model_file(VIEW_FILE, models), model_file(LUNGS_FILE, models), points, *self._finder.files)
+        files = [model_file(VIEW_FILE, models), model_file(LUNGS_FILE, models), points, *self._finder.files]
+        if lungs is LungSegmenter.SHAPE_MODEL:
+            files.append(model_file(SHAPE_MODEL_FILE, models))
         self.model = f"{resolve(method)}-{digest(files)}"
 
     def detect(self, radiograph: Radiograph) -> Detection:
         """Raises ``NotAnalysableError`` where the picture shows no frontal chest."""
         chest = find_chest(radiograph, self._models)
+        if self._lungs is LungSegmenter.SHAPE_MODEL:
+            chest = with_shape_model_lungs(chest, self._models)
         found = self._finder.find(chest)
         found = found.take(chest.shows(found.centres))
         found = found.take(np.argsort(-found.scores, kind="stable"))
@@ -91,7 +103,10 @@ class Detector:
         )
 
     def _trace(self, chest: Chest, found: Candidates) -> list[tuple[tuple[float, float], ...] | None]:
-        return [None] * len(found)
+        if not self._outlines:
+            return [None] * len(found)
+        outlines = chest.to_stored(outline(chest, found)).round(1).tolist()
+        return [tuple((x, y) for x, y in points) for points in outlines]
 
 
 def _column_spacing(radiograph: Radiograph, chest: Chest) -> float | None:

@@ -17,6 +17,13 @@ class Method(StrEnum):
     NETWORK = "network"
 
 
+class LungSegmenter(StrEnum):
+    """The ways of outlining the lung fields."""
+
+    LEARNED = "learned"
+    SHAPE_MODEL = "shape-model"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Marker:
     """A nodule candidate in the stored image's pixels; (0, 0) is the top left corner of the first pixel.

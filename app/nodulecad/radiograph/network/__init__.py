@@ -1,0 +1,1 @@
+"""The network method: a heat map of lesions over the standard field."""

@@ -1,0 +1,46 @@
+"""The network method, start to end."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nodulecad.radiograph.candidates import Candidates
+from nodulecad.radiograph.chest import FIELD_MM, Chest
+from nodulecad.radiograph.image import Picture
+from nodulecad.radiograph.lung_fields import Lungs
+from nodulecad.radiograph.model_files import model_file, run_network
+from nodulecad.radiograph.network.peaks import find_peaks, one_per_lesion
+from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes, search_region
+
+NETWORK_FILE = "network.onnx"
+MOST_CANDIDATES = 25
+
+_SIDE_MARGIN_PX = 16
+_ROWS_MULTIPLE = 32
+"""The network's coarsest stride."""
+
+
+class NetworkMethod:
+    """Finds lesions from 6 mm to large masses, also behind the heart and the diaphragm."""
+
+    def __init__(self, models: Path | None = None) -> None:
+        self.files = (model_file(NETWORK_FILE, models),)
+
+    def find(self, chest: Chest) -> Candidates:
+        found = self.find_logits(chest.sample(FIELD_PX), chest.lungs)
+        return replace(found, scores=1 / (1 + np.exp(-found.scores)))
+
+    def find_logits(self, field: Picture, lungs: Lungs) -> Candidates:
+        """The candidates in a (384, 384) field, best first, with logits for scores."""
+        region = search_region(lungs)
+        used = np.flatnonzero(region.any(axis=1)) * FIELD_PX / len(region)
+        height = min(FIELD_PX, int(np.ceil((used[-1] - used[0]) / _ROWS_MULTIPLE)) * _ROWS_MULTIPLE)
+        top = int(np.clip((used[0] + used[-1] - height) / 2, 0, FIELD_PX - height))
+        thorax = field[top : top + height, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
+
+        maps = run_network(self.files[0], input_planes(np.ascontiguousarray(thorax), top))
+        peaks = find_peaks(maps, (_SIDE_MARGIN_PX * MM_PER_PX, top * MM_PER_PX))
+        columns, rows = np.clip(peaks.centres * len(region) / FIELD_MM, 0, len(region) - 1).astype(int).T
+        lesions = one_per_lesion(peaks.take(region[rows, columns]))
+        return lesions.take(np.arange(min(len(lesions), MOST_CANDIDATES)))

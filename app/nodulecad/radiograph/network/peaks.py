@@ -1,0 +1,40 @@
+"""From the network's maps to one candidate per lesion."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.radiograph.candidates import Candidates
+from nodulecad.radiograph.network.planes import MM_PER_PX, STRIDE
+
+CELL_MM = STRIDE * MM_PER_PX
+UNIT_MM = 20.0
+"""The network gives a diameter as the logarithm of its ratio to this."""
+
+_MOST_PEAKS = 80
+
+
+def find_peaks(maps: NDArray[np.float32], corner_mm: tuple[float, float]) -> Candidates:
+    """The heat map's local maxima, best first, with logits for scores.
+
+    ``maps`` is (4, rows, columns): logit, x and y offset to the lesion's centre in diameters, and diameter.
+    """
+    logits = maps[0]
+    rows, columns = np.nonzero(logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8)))
+    best = np.argsort(-logits[rows, columns], kind="stable")[:_MOST_PEAKS]
+    rows, columns = rows[best], columns[best]
+    logit, right, down, log_size = maps[:, rows, columns].astype(np.float64)
+    diameters = UNIT_MM * np.exp(np.clip(log_size, -1.6, 2.3))
+    cells = (np.column_stack([columns, rows]) + 0.5) * CELL_MM + corner_mm
+    offsets = np.clip(np.column_stack([right, down]), -0.75, 0.75) * diameters[:, np.newaxis]
+    return Candidates(cells + offsets, diameters, logit)
+
+
+def one_per_lesion(ranked: Candidates) -> Candidates:
+    """Drop each candidate that shares a lesion with a better one: either's centre lies in the other."""
+    distances = np.linalg.norm(ranked.centres[:, np.newaxis] - ranked.centres, axis=2)
+    same = distances < np.maximum(0.55 * np.maximum.outer(ranked.diameters, ranked.diameters), CELL_MM)
+    kept = np.zeros(len(ranked), np.bool_)
+    for index in range(len(ranked)):
+        kept[index] = not (same[index] & kept).any()
+    return ranked.take(kept)

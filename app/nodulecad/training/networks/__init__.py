@@ -1,0 +1,1 @@
+"""Fitting the three networks with PyTorch, and exporting them to ONNX."""

@@ -1,0 +1,133 @@
+"""Training the lesion network: on simulated lesions first, then also on real ones that it labels itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+
+from nodulecad.errors import InvalidInputError
+from nodulecad.progress import progress
+from nodulecad.radiograph.candidates import Candidates
+from nodulecad.radiograph.geometry import resample, scaling
+from nodulecad.radiograph.image import Picture
+from nodulecad.radiograph.lung_fields import LUNGS_SIZE
+from nodulecad.radiograph.network.method import NETWORK_FILE, NetworkMethod
+from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes
+from nodulecad.training.fields import STORED_PX, Field
+from nodulecad.training.networks.fitting import Run, export, fit, load_exported, tensor
+from nodulecad.training.networks.lesion_loss import lesion_loss
+from nodulecad.training.networks.lesion_network import LesionNetwork
+from nodulecad.training.scenes import COLUMNS, ROWS, add_lesions, make_scene
+from nodulecad.training.simulation import NoduleSimulator
+
+_SHAPE = (4, ROWS, COLUMNS)
+_NORMAL_PER_BATCH = 3
+_ROUNDS = ((0.3, 1.5e-3), (0.3, 1e-3), (0.4, 7e-4))
+"""Each round's share of the steps, and its learning rate."""
+
+
+def train_lesions(
+    fields: Sequence[Field], simulator: NoduleSimulator, out: Path, work: Path, steps: int, seed: int
+) -> None:
+    """From ImageNet weights. Fields that are not complete are those whose report names a lesion."""
+    torch.manual_seed(seed)
+    network = LesionNetwork()
+    network.load_pretrained()
+    normal, held_out = _hold_out(fields)
+    reported = [field for field in fields if not field.complete]
+    for index, (share, rate) in enumerate(_ROUNDS):
+        # Each round has a folder of its own, so that a resumed run labels with the same weights.
+        real = label_lesions(reported, held_out, work / f"round-{index}") if index else []
+        folder = work / f"round-{index + 1}"
+        run = Run(checkpoint=folder / "network.pt", steps=max(1, round(share * steps)), learning_rate=rate, seed=seed + index)
+        fit_round(network, normal, real, simulator, run)
+        network.freeze_early_stages()
+    _calibrate(network, held_out, simulator, folder, seed)
+    export(network, _SHAPE, out / NETWORK_FILE)
+
+
+def fine_tune(
+    fields: Sequence[Field], simulator: NoduleSimulator, start: Path, out: Path, run: Run
+) -> None:
+    """Go on from exported weights, with a site's boxed and normal images."""
+    network = LesionNetwork()
+    load_exported(network, start)
+    network.freeze_early_stages()
+    normal, held_out = _hold_out(fields)
+    fit_round(network, normal, [field for field in fields if len(field.lesions)], simulator, run)
+    _calibrate(network, held_out, simulator, run.checkpoint.parent, run.seed)
+    export(network, _SHAPE, out / NETWORK_FILE)
+
+
+def fit_round(
+    network: LesionNetwork, normal: Sequence[Field], real: Sequence[Field], simulator: NoduleSimulator, run: Run
+) -> None:
+    """Train on normal fields with simulated lesions, and on one with real lesions a batch."""
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        batch = [normal[index] for index in rng.integers(len(normal), size=_NORMAL_PER_BATCH)]
+        if real:
+            batch.append(real[rng.integers(len(real))])
+        scenes = [make_scene(rng, field, simulator) for field in batch]
+        return lesion_loss(network(tensor([input_planes(s.picture, s.top) for s in scenes])), scenes)
+
+    fit(network, loss, run)
+    export(network, _SHAPE, run.checkpoint.parent / NETWORK_FILE)
+
+
+def label_lesions(reported: Sequence[Field], normal: Sequence[Field], models: Path) -> list[Field]:
+    """Model-labelled positives: marks in reported images that outscore most normal images' best mark."""
+    method = NetworkMethod(models)
+    tops = [_find(method, field).scores.max(initial=-np.inf) for field in progress(normal, "Scoring normals")]
+    threshold = np.quantile(tops, 0.75)
+    labelled = []
+    for field in progress(reported, "Labelling"):
+        found = _find(method, field)
+        sure = found.take(np.flatnonzero(found.scores > threshold)[:3])
+        if len(sure):
+            labelled.append(replace(field, lesions=np.column_stack([sure.centres, sure.diameters])))
+    return labelled
+
+
+def _hold_out(fields: Sequence[Field]) -> tuple[list[Field], list[Field]]:
+    normal = [field for field in fields if field.complete]
+    if len(normal) < 2:
+        raise InvalidInputError("Training needs normal frontal chest images, to draw simulated lesions into")
+    return [field for index, field in enumerate(normal) if index % 12], normal[::12]
+
+
+def _calibrate(
+    network: LesionNetwork, held_out: Sequence[Field], simulator: NoduleSimulator, models: Path, seed: int
+) -> None:
+    """Platt scaling, written into the last layer.
+
+    A score becomes the chance that the mark is a lesion, where each image holds one simulated lesion.
+    """
+    method, rng = NetworkMethod(models), np.random.default_rng(seed)
+    logits, hits = [], []
+    for index in progress(range(min(250, 20 * len(held_out))), "Calibrating"):
+        field = held_out[index % len(held_out)]
+        picture = _picture(field)
+        lungs = resample(field.lungs > 0, scaling(LUNGS_SIZE / FIELD_PX), picture.shape)
+        ((x, y, diameter),) = add_lesions(rng, picture, lungs, simulator, 1, np.empty((0, 3))) * MM_PER_PX
+        found = method.find_logits(picture, field.lungs)
+        logits += found.scores.tolist()
+        hits += (np.hypot(*(found.centres - (x, y)).T) < max(diameter / 2, 5)).tolist()
+    # Platt's prior of one case of each kind keeps the fit defined for a barely trained network.
+    line = LogisticRegression(C=100).fit(np.reshape([*logits, -10, 10], (-1, 1)), [*hits, False, True])
+    with torch.no_grad():
+        bias = network.out.get_parameter("bias")
+        network.out.weight[0] *= line.coef_.item()
+        bias[0] = bias[0] * line.coef_.item() + line.intercept_.item()
+
+
+def _picture(field: Field) -> Picture:
+    return resample(field.picture, scaling(STORED_PX / FIELD_PX), (FIELD_PX, FIELD_PX))
+
+
+def _find(method: NetworkMethod, field: Field) -> Candidates:
+    return method.find_logits(_picture(field), field.lungs)
