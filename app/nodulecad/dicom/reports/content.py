@@ -1,0 +1,151 @@
+"""Structured reports: their content items (PS3.3, C.17.3), and the document around them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydicom.dataset import Dataset
+
+from nodulecad import RESEARCH_NOTICE
+from nodulecad.dicom import PRODUCT_NAME
+from nodulecad.dicom.identity import Identity
+from nodulecad.dicom.reports import codes
+from nodulecad.dicom.reports.attributes import coded, dataset, decimal, referenced
+from nodulecad.dicom.reports.codes import Code
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.dicom.reports.instance import created, model_name, new_instance, report_reference
+from nodulecad.dicom.reports.results import CtResult, ImageReference, RadiographResult, Status
+from nodulecad.dicom.reports.shapes import Shape
+from nodulecad.dicom.values import one_line
+
+CONTAINS = "CONTAINS"
+MODIFIER = "HAS CONCEPT MOD"
+CONTEXT = "HAS OBS CONTEXT"
+PROPERTY = "HAS PROPERTIES"
+INFERRED_FROM = "INFERRED FROM"
+
+DETECTION_OUTCOMES = {
+    Status.DONE: codes.SUCCEEDED,
+    Status.SKIPPED: codes.NOT_ATTEMPTED,
+    Status.FAILED: codes.FAILED,
+}
+
+
+def container(
+    relationship: str, name: Code, children: Sequence[Dataset], template: str | None = None
+) -> Dataset:
+    return _item(relationship, "CONTAINER", name, children, **_container_attributes(template))
+
+
+def code(relationship: str, name: Code, value: Code, children: Sequence[Dataset] = ()) -> Dataset:
+    return _item(relationship, "CODE", name, children, ConceptCodeSequence=coded(value))
+
+
+def text(relationship: str, name: Code, value: str) -> Dataset:
+    return _item(relationship, "TEXT", name, TextValue=one_line(value))
+
+
+def uid(relationship: str, name: Code, value: str) -> Dataset:
+    return _item(relationship, "UIDREF", name, UID=value)
+
+
+def number(
+    relationship: str, name: Code, value: float, unit: Code, children: Sequence[Dataset] = ()
+) -> Dataset:
+    measured = dataset(NumericValue=decimal(value), MeasurementUnitsCodeSequence=coded(unit))
+    return _item(relationship, "NUM", name, children, MeasuredValueSequence=[measured])
+
+
+def percentage(relationship: str, name: Code, share: float) -> Dataset:
+    return number(relationship, name, round(100 * share, 2), codes.PERCENT)
+
+
+def image(relationship: str, reference: ImageReference) -> Dataset:
+    return _item(relationship, "IMAGE", None, ReferencedSOPSequence=[referenced(reference)])
+
+
+def drawing(relationship: str, name: Code, shape: Shape, on: ImageReference) -> Dataset:
+    """A shape in an image's pixels."""
+    selected_from = [image("SELECTED FROM", on)]
+    return _item(
+        relationship, "SCOORD", name, selected_from, GraphicType=shape.graphic_type, GraphicData=shape.points
+    )
+
+
+def point_in_patient(
+    relationship: str, name: Code, point: list[float], frame_of_reference_uid: str
+) -> Dataset:
+    return _item(
+        relationship,
+        "SCOORD3D",
+        name,
+        GraphicType="POINT",
+        GraphicData=point,
+        ReferencedFrameOfReferenceUID=frame_of_reference_uid,
+    )
+
+
+def algorithm(relationship: str, result: RadiographResult | CtResult) -> list[Dataset]:
+    """TID 4019."""
+    return [
+        text(relationship, codes.ALGORITHM_NAME, PRODUCT_NAME),
+        text(relationship, codes.ALGORITHM_VERSION, model_name(result)),
+    ]
+
+
+def document(
+    form: ReportFormat,
+    result: RadiographResult | CtResult,
+    identity: Identity,
+    *,
+    title: Code,
+    template: str,
+    children: Sequence[Dataset],
+    evidence: Iterable[ImageReference],
+) -> Dataset:
+    """An unverified report in English. ``evidence`` holds at least every image that the children name."""
+    day, time = created(result)
+    replaced = [report_reference(form, result.replaces_seed)] if result.replaces_seed else []
+    return new_instance(
+        form,
+        result,
+        identity,
+        Modality="SR",
+        ContentDate=day,
+        ContentTime=time,
+        CompletionFlag="COMPLETE",
+        CompletionFlagDescription=RESEARCH_NOTICE,
+        VerificationFlag="UNVERIFIED",
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CurrentRequestedProcedureEvidenceSequence=_by_study_and_series(identity, evidence),
+        PredecessorDocumentsSequence=_by_study_and_series(identity, replaced),
+        ValueType="CONTAINER",
+        ConceptNameCodeSequence=coded(title),
+        ContentSequence=[code(MODIFIER, codes.LANGUAGE, codes.ENGLISH), *children],
+        **_container_attributes(template),
+    )
+
+
+def _item(
+    relationship: str, value_type: str, name: Code | None, children: Sequence[Dataset] = (), **value: Any
+) -> Dataset:
+    return dataset(
+        RelationshipType=relationship,
+        ValueType=value_type,
+        ConceptNameCodeSequence=coded(name) if name else None,
+        ContentSequence=list(children) or None,
+        **value,
+    )
+
+
+def _container_attributes(template: str | None) -> dict[str, Any]:
+    named = [dataset(MappingResource="DCMR", TemplateIdentifier=template)] if template else None
+    return {"ContinuityOfContent": "SEPARATE", "ContentTemplateSequence": named}
+
+
+def _by_study_and_series(identity: Identity, instances: Iterable[ImageReference]) -> list[Dataset] | None:
+    by_series: dict[str, list[Dataset]] = {}
+    for instance in dict.fromkeys(instances):
+        by_series.setdefault(instance.series_uid, []).append(referenced(instance))
+    series = [dataset(SeriesInstanceUID=key, ReferencedSOPSequence=value) for key, value in by_series.items()]
+    return [dataset(StudyInstanceUID=identity.study_uid, ReferencedSeriesSequence=series)] if series else None

@@ -1,0 +1,148 @@
+"""What every report has: its UIDs, the patient and study that it joins, and who made it."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian
+
+from nodulecad import RESEARCH_NOTICE, __version__
+from nodulecad.dicom import PRODUCT_NAME
+from nodulecad.dicom.files import read_header
+from nodulecad.dicom.identity import Identity
+from nodulecad.dicom.reports import codes
+from nodulecad.dicom.reports.attributes import coded, dataset
+from nodulecad.dicom.reports.formats import SOP_CLASSES, ReportFormat
+from nodulecad.dicom.reports.results import CtResult, ImageReference, RadiographResult
+from nodulecad.dicom.reports.summary import headline
+from nodulecad.dicom.values import one_line
+
+_NAMESPACE = uuid.UUID("6f0c9b0e-4c57-4b0b-9a39-5d1c1f6f3a72")
+_FIRST_SERIES_NUMBER = 9001
+_SHORT_STRING, _LONG_STRING = 16, 64
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    """The radiograph that a report is about."""
+
+    header: Dataset
+    identity: Identity
+    image: ImageReference
+
+    @classmethod
+    def of(cls, result: RadiographResult) -> Self:
+        header = read_header(result.source)
+        own = Identity.from_header(header)
+        image = ImageReference(
+            series_uid=own.series_uid, instance_uid=own.instance_uid, class_uid=own.class_uid
+        )
+        return cls(header=header, identity=result.identity or own, image=image)
+
+
+def derived_uid(*parts: str) -> str:
+    """Always the same for the same parts, under the root for UUIDs (PS3.5, B.2)."""
+    return f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(parts)).int}"
+
+
+def report_reference(form: ReportFormat, uid_seed: str) -> ImageReference:
+    """The UIDs of a report, without building it."""
+    return ImageReference(
+        series_uid=derived_uid(uid_seed, form, "series"),
+        instance_uid=derived_uid(uid_seed, form, "instance"),
+        class_uid=SOP_CLASSES[form],
+    )
+
+
+def report_uid(form: ReportFormat, uid_seed: str) -> str:
+    """The SOP Instance UID of a report."""
+    return report_reference(form, uid_seed).instance_uid
+
+
+def created(result: RadiographResult | CtResult) -> tuple[str, str]:
+    """Date and time on the local clock, as the study's own are."""
+    moment = result.created_at.astimezone()
+    return f"{moment:%Y%m%d}", f"{moment:%H%M%S}"
+
+
+def model_name(result: RadiographResult | CtResult) -> str:
+    """In ASCII and within a long string. An analysis may fail before it has a model."""
+    return one_line(result.model).encode("ascii", "replace").decode()[:_LONG_STRING] or __version__
+
+
+def new_instance(
+    form: ReportFormat, result: RadiographResult | CtResult, identity: Identity, **attributes: Any
+) -> Dataset:
+    """A report in a new series of the source's study, with these further attributes."""
+    own, (day, time) = report_reference(form, result.uid_seed), created(result)
+    equipment = {"Manufacturer": PRODUCT_NAME, "ManufacturerModelName": PRODUCT_NAME}
+    algorithm = dataset(
+        **equipment,
+        SoftwareVersions=model_name(result),
+        ContributionDescription=RESEARCH_NOTICE,
+        PurposeOfReferenceCodeSequence=coded(codes.PROCESSING_EQUIPMENT),
+    )
+    report = dataset(
+        **_patient_and_study(identity),
+        **equipment,
+        SpecificCharacterSet=_character_set(result, identity),
+        SOPClassUID=own.class_uid,
+        SOPInstanceUID=own.instance_uid,
+        InstanceCreationDate=day,
+        InstanceCreationTime=time,
+        InstanceNumber=1,
+        SeriesInstanceUID=own.series_uid,
+        SeriesNumber=_FIRST_SERIES_NUMBER + list(ReportFormat).index(form),
+        SeriesDate=day,
+        SeriesTime=time,
+        SeriesDescription=f"{PRODUCT_NAME}: {headline(result)} (research only)",
+        DeviceSerialNumber="0",
+        SoftwareVersions=__version__,
+        ContributingEquipmentSequence=[algorithm],
+        **attributes,
+    )
+    report.file_meta = FileMetaDataset(
+        dataset(
+            MediaStorageSOPClassUID=own.class_uid,
+            MediaStorageSOPInstanceUID=own.instance_uid,
+            TransferSyntaxUID=ExplicitVRLittleEndian,
+            ImplementationClassUID=derived_uid(PRODUCT_NAME),
+            ImplementationVersionName=f"{PRODUCT_NAME}{__version__}"[:_SHORT_STRING],
+        )
+    )
+    return report
+
+
+def _patient_and_study(identity: Identity) -> dict[str, str | None]:
+    """An identifier that is too long is never cut, since what is left may be somebody else's.
+
+    The PACS files a report by study UID and patient ID, so that one stays as it came.
+    """
+
+    def if_it_fits(value: str, length: int) -> str:
+        return value if len(value.encode()) <= length else ""
+
+    return {
+        "PatientName": identity.patient_name,
+        "PatientID": identity.patient_id,
+        "IssuerOfPatientID": if_it_fits(identity.patient_id_issuer, _LONG_STRING) or None,
+        "PatientBirthDate": identity.birth_date,
+        "PatientSex": identity.sex,
+        "StudyInstanceUID": identity.study_uid,
+        "StudyDate": identity.study_date,
+        "StudyTime": identity.study_time,
+        "StudyID": if_it_fits(identity.study_id, _SHORT_STRING),
+        "AccessionNumber": if_it_fits(identity.accession_number, _SHORT_STRING),
+        "ReferringPhysicianName": identity.referring_physician,
+        "StudyDescription": identity.study_description.encode()[:_LONG_STRING].decode(errors="ignore")
+        or None,
+    }
+
+
+def _character_set(result: RadiographResult | CtResult, identity: Identity) -> str:
+    """Latin-1 where it will do, since some older archives do not take UTF-8."""
+    words = [*filter(None, _patient_and_study(identity).values()), result.reason or ""]
+    if isinstance(result, CtResult):
+        words += [word or "" for each in result.findings for word in (each.type, each.lobe, *each.notes)]
+    return "ISO_IR 100" if max("".join(words)) <= "\xff" else "ISO_IR 192"

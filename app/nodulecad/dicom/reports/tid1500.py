@@ -1,0 +1,139 @@
+"""The Measurement Report (PS3.16, TID 1500), in Comprehensive 3D SR.
+
+Viewers print each of a group's measurements beside its mark, so the groups are lean.
+"""
+
+from collections.abc import Sequence
+
+from pydicom.dataset import Dataset
+
+from nodulecad import RESEARCH_NOTICE
+from nodulecad.dicom import PRODUCT_NAME
+from nodulecad.dicom.identity import Identity
+from nodulecad.dicom.radiographs import pixel_aspect
+from nodulecad.dicom.reports import codes, content, shapes
+from nodulecad.dicom.reports.attributes import dataset
+from nodulecad.dicom.reports.content import CONTAINS, CONTEXT, INFERRED_FROM, MODIFIER
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.dicom.reports.instance import Source, derived_uid
+from nodulecad.dicom.reports.results import CtFinding, CtResult, ImageReference, RadiographResult
+from nodulecad.dicom.reports.summary import summary
+from nodulecad.radiograph.markers import Marker
+
+
+def radiograph_report(result: RadiographResult) -> Dataset:
+    source = Source.of(result)
+    groups = [
+        _group(result, rank, _marker_items(marker, source)) for rank, marker in enumerate(result.markers, 1)
+    ]
+    return _report(result, source.identity, codes.RADIOGRAPHY, groups, [source.image])
+
+
+def ct_report(result: CtResult) -> Dataset:
+    """A group has one region, so a finding's circle and its 3D point are two groups with one tracking UID.
+
+    The circle comes first, since a viewer that merges such groups draws the first region.
+    """
+    groups = []
+    for rank, finding in enumerate(result.findings, 1):
+        if circle := finding.circle:
+            shape = shapes.circle(circle.x, circle.y, circle.radius_px, circle.pixel_aspect)
+            groups.append(
+                _group(result, rank, [content.drawing(CONTAINS, codes.IMAGE_REGION, shape, circle.image)])
+            )
+        groups.append(_group(result, rank, _finding_items(finding, result.identity)))
+    marked = [finding.circle.image for finding in result.findings if finding.circle]
+    report = _report(result, result.identity, codes.COMPUTED_TOMOGRAPHY, groups, [*result.images, *marked])
+    report.CodingSchemeIdentificationSequence = [
+        dataset(CodingSchemeDesignator=codes.OUR_SCHEME, CodingSchemeName=f"Local codes of {PRODUCT_NAME}")
+    ]
+    return report
+
+
+def _report(
+    result: RadiographResult | CtResult,
+    identity: Identity,
+    procedure: codes.Code,
+    groups: Sequence[Dataset],
+    evidence: Sequence[ImageReference],
+) -> Dataset:
+    children = [
+        content.code(CONTEXT, codes.OBSERVER_TYPE, codes.DEVICE),
+        content.uid(CONTEXT, codes.DEVICE_UID, derived_uid(PRODUCT_NAME)),
+        content.text(CONTEXT, codes.DEVICE_NAME, PRODUCT_NAME),
+        content.code(MODIFIER, codes.PROCEDURE_REPORTED, procedure),
+    ]
+    if isinstance(result, RadiographResult):  # ties a report without marks to its image
+        library = content.container(
+            CONTAINS, codes.IMAGE_LIBRARY_GROUP, [content.image(CONTAINS, evidence[0])]
+        )
+        children.append(content.container(CONTAINS, codes.IMAGE_LIBRARY, [library]))
+    if groups:
+        children.append(content.container(CONTAINS, codes.IMAGING_MEASUREMENTS, groups))
+    answer = [
+        content.code(CONTAINS, codes.SUMMARY_OF_DETECTIONS, content.DETECTION_OUTCOMES[result.status]),
+        content.text(CONTAINS, codes.COMMENT, f"{summary(result)} {RESEARCH_NOTICE}"),
+    ]
+    children.append(content.container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, answer))
+    return content.document(
+        ReportFormat.TID1500,
+        result,
+        identity,
+        title=codes.MEASUREMENT_REPORT,
+        template="1500",
+        children=children,
+        evidence=evidence,
+    )
+
+
+def _group(result: RadiographResult | CtResult, rank: int, items: Sequence[Dataset]) -> Dataset:
+    """TID 1410."""
+    naming = [
+        content.text(CONTEXT, codes.TRACKING_IDENTIFIER, f"Nodule candidate {rank}"),
+        content.uid(CONTEXT, codes.TRACKING_UID, derived_uid(result.uid_seed, "finding", str(rank))),
+        content.code(CONTAINS, codes.FINDING, codes.NODULE),
+    ]
+    return content.container(CONTAINS, codes.MEASUREMENT_GROUP, [*naming, *items], template="1410")
+
+
+def _marker_items(marker: Marker, source: Source) -> list[Dataset]:
+    circle, outline = shapes.marker_circle(marker, pixel_aspect(source.header)), shapes.marker_outline(marker)
+    measured_on = [content.drawing(INFERRED_FROM, codes.OUTLINE, outline, source.image)] if outline else []
+    diameter, unit = marker.diameter_mm, codes.MILLIMETRE
+    if diameter is None:
+        diameter, unit = marker.diameter_px, codes.PIXELS
+    side = content.code(MODIFIER, codes.LATERALITY, codes.SIDES[marker.side])
+    return [
+        content.drawing(CONTAINS, codes.IMAGE_REGION, circle, source.image),
+        content.code(MODIFIER, codes.FINDING_SITE, codes.LUNG, [side]),
+        content.number(CONTAINS, codes.DIAMETER, round(diameter, 1), unit, measured_on),
+        content.percentage(CONTAINS, codes.CERTAINTY, marker.score),
+    ]
+
+
+def _finding_items(finding: CtFinding, identity: Identity) -> list[Dataset]:
+    point = [finding.x, finding.y, finding.z]
+    items = [content.point_in_patient(CONTAINS, codes.IMAGE_REGION, point, identity.frame_of_reference_uid)]
+    if finding.diameter_mm is not None:
+        items.append(
+            content.number(CONTAINS, codes.DIAMETER, round(finding.diameter_mm, 1), codes.MILLIMETRE)
+        )
+    if finding.volume_mm3 is not None:
+        items.append(
+            content.number(CONTAINS, codes.VOLUME, round(finding.volume_mm3), codes.CUBIC_MILLIMETRE)
+        )
+    items.append(content.percentage(CONTAINS, codes.CERTAINTY, finding.nodule_score))
+    if finding.malignancy_probability is not None:
+        items.append(
+            content.percentage(CONTAINS, codes.PROBABILITY_OF_CANCER, finding.malignancy_probability)
+        )
+        if finding.score is not None:
+            items.append(
+                content.number(CONTAINS, codes.RANKING_SCORE, round(finding.score, 4), codes.NO_UNITS)
+            )
+    described = [
+        f"{name}: {value}" for name, value in (("Type", finding.type), ("Lobe", finding.lobe)) if value
+    ]
+    if sentences := [*described, *finding.notes]:
+        items.append(content.text(CONTAINS, codes.COMMENT, " ".join(f"{s.rstrip('.')}." for s in sentences)))
+    return items
