@@ -67,6 +67,8 @@ def detect_blobs(normalised: Picture, lungs: Lungs) -> Blobs:
     strength = -(hessian[:, 0] + hessian[:, 2])
     around = np.array([cv2.dilate(level, np.ones((3, 3), np.uint8)) for level in strength])
     peaks = (strength >= around) & (strength > 0) & (lungs > 0)
+    # Fine grain is strongest at the first level and stronger still below it, so it is no maximum.
+    peaks[0] = False
     peaks[1:] &= strength[1:] >= around[:-1]
     peaks[:-1] &= strength[:-1] >= around[1:]
 
