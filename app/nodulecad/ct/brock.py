@@ -1,0 +1,62 @@
+"""The Brock models of a nodule's cancer risk (section 2.2; McWilliams et al., NEJM 2013;369:910, Table 2)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nodulecad.ct.lists import BrockModel, Patient
+from nodulecad.ct.marks import Floats, Marks
+
+DEFAULT_MODEL: BrockModel = "2b"
+MOST_COUNTED = 4
+
+_MODELS = ("1a", "1b", "2a", "2b")
+_COEFFICIENTS = {
+    "constant": (-6.5929, -6.6144, -6.8071, -6.7892),
+    "age": (0, 0, 0.0321, 0.0287),
+    "sex": (0.5806, 0.6467, 0.5635, 0.6011),
+    "family_history": (0, 0, 0.3013, 0.2961),
+    "emphysema": (0, 0, 0.3462, 0.2953),
+    "size": (-5.8616, -5.5537, -5.6693, -5.3854),
+    "non_solid": (0, 0, -0.3005, -0.1276),
+    "type": (0, 0, 0.3395, 0.3770),
+    "lobe": (0.6439, 0.6009, 0.7116, 0.6581),
+    "nodule_count": (0, 0, -0.0803, -0.0824),
+    "spiculated": (0, 0.9309, 0, 0.7729),
+}
+
+
+def malignancy(nodules: Marks, patient: Patient, count: int, model: BrockModel = DEFAULT_MODEL) -> Floats:
+    """Each nodule's probability of cancer, or NaN where it has no diameter.
+
+    What is unknown takes the value that adds nothing: age 62, male, no family history or emphysema, solid,
+    not in an upper lobe, not spiculated.
+
+    Args:
+        count: The nodules in the scan, unless the patient's record gives it.
+    """
+    terms: dict[str, float | Floats] = {
+        "constant": 1,
+        "age": 0 if patient.age is None else patient.age - 62,
+        "sex": patient.sex == "F",
+        "family_history": bool(patient.family_history),
+        "emphysema": bool(patient.emphysema),
+        "size": (nodules.diameters / 10) ** -0.5 - 1.58113883,
+        "non_solid": nodules.types == "non-solid",
+        "type": nodules.types == "part-solid",
+        "lobe": (nodules.lobes == "RUL") | (nodules.lobes == "LUL"),
+        "nodule_count": (patient.nodule_count or min(max(count, 1), MOST_COUNTED)) - 4,
+        "spiculated": nodules.spiculated.astype(np.bool_) * 1.0,
+    }
+    column = _MODELS.index(model)
+    log_odds = sum(_COEFFICIENTS[name][column] * term for name, term in terms.items())
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
+
+
+def assumed(patient: Patient, nodule: Mapping[str, object], model: BrockModel) -> tuple[str, ...]:
+    """The model's inputs that nobody gave, out of the patient's and a nodule's type, lobe and spiculation."""
+    given = {**vars(patient), **nodule}
+    if patient.sex == "O":
+        given["sex"] = None
+    column = _MODELS.index(model)
+    return tuple(name for name, row in _COEFFICIENTS.items() if row[column] and given.get(name, 0) is None)

@@ -1,0 +1,118 @@
+"""The fusion paper's method for one scan (Setio et al., Proc. SPIE 9414, 2015)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.ct import brock
+from nodulecad.ct.calibration import Calibration, as_probabilities
+from nodulecad.ct.learned_rule import LearnedRule
+from nodulecad.ct.lists import BrockModel, Patient
+from nodulecad.ct.marks import Floats, Marks, System
+from nodulecad.ct.merging import Merged, merge
+from nodulecad.ct.nodule_type import systems_looking, types_by_systems
+from nodulecad.ct.observations import Observation
+from nodulecad.ct.rules import DEFAULT_RULE, STATIC_RULES
+from nodulecad.ct.volume import Volume
+
+MIN_NODULE_SCORE = 0.5
+# Brock's cohort left calcified nodules out. They get the upper limit of Lung-RADS 1 and 2.
+CALCIFIED_RISK = 0.01
+NOBODY = Patient()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fusion:
+    """How lists are fused and risk is reckoned. A learned rule needs its own systems and calibrations."""
+
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    rule: str | LearnedRule = DEFAULT_RULE
+    brock_model: BrockModel = brock.DEFAULT_MODEL
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scored:
+    """A scan's lesions with both scores, not yet sorted.
+
+    Attributes:
+        lesions: Their ``scores`` are the nodule scores.
+        malignancy: NaN without a size.
+        observations: What the images show at each lesion; empty without images.
+    """
+
+    merged: Merged
+    lesions: Marks
+    malignancy: Floats
+    shown: NDArray[np.bool_]
+    observations: Sequence[Observation]
+
+    @property
+    def risk(self) -> Floats:
+        """The paper's final score (section 2.3)."""
+        return self.lesions.scores * self.malignancy
+
+    def found_by(self) -> list[tuple[str, ...]]:
+        names = [system.name for system in self.merged.systems]
+        return [
+            tuple(name for name, row in zip(names, rows, strict=True) if row >= 0)
+            for rows in self.merged.members.tolist()
+        ]
+
+
+def score_scan(
+    systems: Sequence[System], fusion: Fusion, patient: Patient = NOBODY, volume: Volume | None = None
+) -> Scored:
+    """Calibrate, merge, combine, measure where there are images, and reckon each lesion's risk."""
+    systems = sorted(systems, key=lambda system: system.name)
+    probabilities = [
+        as_probabilities(s.name, s.marks.scores, fusion.calibrations.get(s.name)) for s in systems
+    ]
+    merged = merge(systems, probabilities)
+
+    observations: Sequence[Observation] = ()
+    if volume and len(merged.members):
+        from nodulecad.ct.survey import survey  # needs scipy, which is slow to import
+
+        observations, owners = survey(volume, merged.positions)
+        merged = merged.join(owners)
+
+    rule = fusion.rule
+    scores = STATIC_RULES[rule](merged.votes) if isinstance(rule, str) else rule(merged)
+    # A detector of subsolid nodules is silent on solid ones by design, which must not hide them.
+    allowance = systems_looking(merged) / len(systems) if rule == "sum" else 1
+    shown = scores >= MIN_NODULE_SCORE * allowance
+
+    lesions, brock_sizes, ceilings = _with_observations(merged.lesions(scores), observations)
+    lesions = replace(
+        lesions, types=np.where(lesions.types.astype(bool), lesions.types, types_by_systems(merged))
+    )
+    risks = brock.malignancy(
+        replace(lesions, diameters=brock_sizes), patient, int(shown.sum()), fusion.brock_model
+    )
+    return Scored(
+        merged=merged,
+        lesions=lesions,
+        malignancy=np.minimum(risks, ceilings),
+        shown=shown,
+        observations=observations,
+    )
+
+
+def _with_observations(lesions: Marks, observations: Sequence[Observation]) -> tuple[Marks, Floats, Floats]:
+    """The lesions with what was measured, the sizes for Brock, and the highest risk that each may have.
+
+    A measured size replaces a listed one. A listed type or lobe stays, since ours are estimates.
+    """
+    lesions = lesions.take(np.arange(len(lesions)))
+    sizes, ceilings = lesions.diameters.copy(), np.ones(len(lesions))
+    for row, seen in enumerate(observations):
+        lesions.lobes[row] = lesions.lobes[row] or seen.lobe
+        if measured := seen.measurement:
+            lesions.diameters[row], lesions.volumes[row] = measured.diameter_mm, measured.volume_mm3
+            lesions.types[row] = lesions.types[row] or measured.type
+            sizes[row] = measured.long_axis_mm
+        if "calcified" in seen.flags:
+            ceilings[row] = CALCIFIED_RISK
+    return lesions, sizes, ceilings

@@ -1,0 +1,95 @@
+"""A CT series as voxels with their place in the patient."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.ct.marks import Floats
+
+# What padding and failed reconstructions read as; no tissue is this low.
+AIR_HU = -1024
+_GAP = 1.6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Volume:
+    """Parallel slices, each at its own position, so tilt and uneven spacing need no resampling.
+
+    Attributes:
+        voxels: (slices, rows, columns) in HU, in order along ``normal``.
+        origins: (slices, 3): the centre of each slice's first pixel (LPS, mm).
+        column_step: From one column to the next (LPS, mm); ``row_step`` likewise.
+        thickness: The slices' nominal thickness in mm, if known.
+    """
+
+    voxels: NDArray[np.int16]
+    origins: Floats
+    column_step: Floats
+    row_step: Floats
+    thickness: float | None = None
+    slice_uids: tuple[str, ...] = ()
+    frame_of_reference_uid: str = ""
+
+    @cached_property
+    def normal(self) -> Floats:
+        normal = np.cross(self.column_step, self.row_step)
+        return np.asarray(normal / np.linalg.norm(normal))
+
+    @cached_property
+    def depths(self) -> Floats:
+        """Each slice's position along the normal, in mm."""
+        return np.asarray(self.origins @ self.normal)
+
+    @cached_property
+    def slice_step(self) -> float:
+        """The usual distance between slices."""
+        return float(np.median(np.diff(self.depths)))
+
+    @cached_property
+    def gaps(self) -> tuple[tuple[float, float], ...]:
+        """The depths between which slices are missing.
+
+        A step is a gap when it is well over the slice thickness, or well over the steps on both sides of it.
+        A series whose spacing changes once, by design, has none.
+        """
+        steps = np.diff(self.depths)
+        beside = np.pad(steps, 1, mode="reflect")
+        wide = steps > _GAP * np.maximum(beside[:-2], beside[2:])
+        wide |= steps > _GAP * (self.thickness or self.slice_step)
+        return tuple((float(self.depths[i]), float(self.depths[i + 1])) for i in np.flatnonzero(wide))
+
+    def covers(self, point: Floats, reach: float) -> bool:
+        """Whether no slice is missing within ``reach`` mm of a point."""
+        low, high = point @ self.normal + np.array([-reach, reach])
+        ends = self.depths[0] <= low and high <= self.depths[-1]
+        return bool(ends) and not any(start < high and low < end for start, end in self.gaps)
+
+    def locate(self, point: Floats) -> tuple[int, float, float] | None:
+        """The slice through a point, and the point's row and column there (0 is the first pixel's centre)."""
+        distances = np.abs(self.depths - point @ self.normal)
+        index = int(distances.argmin())
+        row, column = (point - self.origins[index]) @ self._to_pixels
+        rows, columns = self.voxels.shape[1:]
+        on_slice = distances[index] <= self.slice_step / 2 or self.covers(point, 0)
+        inside = -0.5 <= row <= rows - 0.5 and -0.5 <= column <= columns - 0.5
+        return (index, float(row), float(column)) if on_slice and inside else None
+
+    def sample(self, corner: Floats, shape: tuple[int, int, int], step: float) -> NDArray[np.float32]:
+        """HU on a (z, y, x) grid along the patient's axes, by linear interpolation; NaN outside the volume."""
+        from scipy.ndimage import map_coordinates  # slow to import, and lists without a series never need it
+
+        z, y, x = (corner[2 - axis] + step * at for axis, at in enumerate(np.indices(shape, sparse=True)))
+
+        def along(direction: Floats) -> Floats:
+            return np.asarray(x * direction[0] + y * direction[1] + z * direction[2])
+
+        depth = along(self.normal)
+        at = [np.interp(depth, self.depths, np.arange(len(self.depths)), left=-1, right=-1)]
+        at += [along(axis) - np.interp(depth, self.depths, self.origins @ axis) for axis in self._to_pixels.T]
+        return np.asarray(map_coordinates(self.voxels, at, output=np.float32, order=1, cval=np.nan))
+
+    @cached_property
+    def _to_pixels(self) -> Floats:
+        return np.asarray(np.linalg.pinv(np.array([self.row_step, self.column_step])))
