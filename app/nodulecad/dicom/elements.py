@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass
 
 from pydicom.charset import default_encoding, python_encoding
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.tag import BaseTag

@@ -75,8 +75,8 @@ def _read(path: Path, *, with_pixels: bool) -> Dataset:
             _set_uid(dataset.file_meta, f"MediaStorage{keyword}", value)
         _check_pixels(dataset, reader.pixel_data)
         if with_pixels and (pixels := reader.pixel_data):
-            value = buffer[pixels.start : pixels.end]
-            dataset.add(DataElement("PixelData", pixels.vr, value, None, pixels.encapsulated, True))
+            data = buffer[pixels.start : pixels.end]
+            dataset.add(DataElement("PixelData", pixels.vr, data, is_undefined_length=pixels.encapsulated))
     return dataset
 
 
@@ -91,17 +91,16 @@ def _first_element(buffer: Buffer) -> int:
 
 
 def _inflated(buffer: Buffer, start: int) -> bytes:
-    """Inflate in small steps, so that a file past the limit is refused before it fills the memory."""
-    inflater, parts, size, step = zlib.decompressobj(-zlib.MAX_WBITS), [], 0, 16_384
+    """Measure in small steps first, so that a file past the limit is refused without filling the memory."""
+    inflater, size, step = zlib.decompressobj(-zlib.MAX_WBITS), 0, 16_384
     for position in range(start, len(buffer), step):
         try:
-            parts.append(inflater.decompress(buffer[position : position + step]))
+            size += len(inflater.decompress(buffer[position : position + step]))
         except zlib.error as error:
             raise InvalidInputError("The deflated DICOM file is damaged") from error
-        size += len(parts[-1])
         limits.enforce(size, limits.MAX_INFLATED_BYTES, "bytes once inflated")
         if inflater.eof:
-            return b"".join(parts)
+            return zlib.decompress(buffer[start : position + step], -zlib.MAX_WBITS, size)
     raise InvalidInputError("The deflated DICOM file is truncated")
 
 

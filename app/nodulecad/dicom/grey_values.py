@@ -40,7 +40,7 @@ class LookUpTable:
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.float64]:
         indices = np.clip(np.rint(values) - self.first, 0, len(self.entries) - 1).astype(np.intp)
-        return self.entries[indices].astype(np.float64)
+        return np.asarray(self.entries[indices], np.float64)
 
 
 def is_shown_inverted(header: Dataset) -> bool:
@@ -111,4 +111,4 @@ def displayed(stored: NDArray[Any], header: Dataset) -> NDArray[Any]:
         return curve(stored)
     unsigned = np.dtype(f"u{stored.itemsize}")
     every_value = np.arange(256**stored.itemsize, dtype=unsigned).view(stored.dtype)
-    return curve(every_value.astype(np.float64))[stored.view(unsigned)]
+    return np.asarray(curve(every_value.astype(np.float64))[stored.view(unsigned)])

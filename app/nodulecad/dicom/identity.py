@@ -36,7 +36,7 @@ _LONGEST_TEXT = 256
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Identity:
-    """Tidied on construction. What is unknown or makes no sense is empty. It has no repr, to stay out of logs.
+    """Tidied on construction: what is unknown or makes no sense is empty. No repr, so no log holds it.
 
     Attributes:
         birth_date: YYYYMMDD, like ``study_date``.

@@ -13,6 +13,7 @@ from nodulecad.radiograph.markers import Marker
 Bytes = NDArray[np.uint8]
 
 MARK_COLOUR = (255, 214, 0)
+_MAX_SIDE = 2048
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _CAPTION_COLUMNS = 72
 _SUBPIXEL_BITS = 4
@@ -25,7 +26,8 @@ def viewable(radiograph: Radiograph, max_side: int) -> Bytes:
     scale = min(1.0, max_side / max(height, columns))
     size = (max(round(columns * scale), 1), max(round(height * scale), 1))
     pixels = cv2.resize(radiograph.pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-    low, high = np.percentile(pixels[::4, ::4], (0.2, 99.8))
+    step = max(size) // 400 + 1
+    low, high = np.percentile(pixels[::step, ::step], (0.2, 99.8))
     stretched = (pixels - float(low)) * (255 / (float(high - low) or 1))
     grey: Bytes = np.clip(stretched, 0, 255).astype(np.uint8)
     return grey
@@ -37,16 +39,16 @@ def label(rank: int, marker: Marker) -> str:
     return f"{rank}: {size}score {marker.score:.2f}"
 
 
-def draw_markers(radiograph: Radiograph, markers: Sequence[Marker], max_side: int) -> Bytes:
+def draw_markers(radiograph: Radiograph, markers: Sequence[Marker]) -> Bytes:
     """RGB (rows, columns, 3), with a circle, a label and any outline for each marker."""
-    picture = np.asarray(cv2.cvtColor(viewable(radiograph, max_side), cv2.COLOR_GRAY2RGB), np.uint8)
+    picture = np.asarray(cv2.cvtColor(viewable(radiograph, _MAX_SIDE), cv2.COLOR_GRAY2RGB), np.uint8)
     height, width = picture.shape[:2]
     scale = np.array([width / radiograph.stored_shape[1], height / radiograph.stored_shape[0]])
     thickness = max(round(width / 700), 1)
 
     def fixed_point(points: object) -> NDArray[np.int32]:
         """OpenCV counts from the centre of the first pixel, markers from its corner."""
-        return np.rint((np.asarray(points) * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        return np.array(np.rint((np.asarray(points) * scale - 0.5) * 2**_SUBPIXEL_BITS), np.int32)
 
     for rank, marker in enumerate(markers, 1):
         radius = marker.diameter_px / 2 * scale[0]

@@ -68,7 +68,7 @@ def grey(samples: NDArray[Any]) -> NDArray[Any]:
             colour.astype(np.float32) if colour.dtype == np.int16 else colour, cv2.COLOR_RGB2GRAY
         )
     if channels in (2, 4) and samples[..., -1].min() < (opaque := samples[..., -1].max()):
-        return np.multiply(pixels, samples[..., -1] / np.float32(opaque), dtype=np.float32)
+        pixels = np.multiply(pixels, samples[..., -1] / np.float32(opaque), dtype=np.float32)
     return np.ascontiguousarray(pixels)
 
 

@@ -101,10 +101,14 @@ def _operating_points(rates: list[float]) -> list[Dataset]:
     """TID 4023."""
     highest = len(rates) - 1
     unit = _range(0, highest)
-    table = []
+    table = [
+        content.code(CONTAINS, codes.X_CONCEPT, codes.FALSE_MARKERS_PER_IMAGE),
+        content.code(CONTAINS, codes.Y_CONCEPT, codes.LESION_SENSITIVITY),
+    ]
     for point, rate in enumerate(rates):
         description = content.text(PROPERTY, codes.OPERATING_POINT_DESCRIPTION, false_marks(rate))
-        table.append(content.number(CONTAINS, codes.OPERATING_POINT, point, unit, [description]))
+        x = content.number(PROPERTY, codes.FALSE_MARKERS_PER_IMAGE, rate, codes.NO_UNITS)
+        table.append(content.number(CONTAINS, codes.OPERATING_POINT, point, unit, [description, x]))
     return [
         content.number(PROPERTY, codes.MAXIMUM_OPERATING_POINT, highest, codes.ARBITRARY_UNIT),
         content.number(PROPERTY, codes.RECOMMENDED_OPERATING_POINT, 0, unit),

@@ -14,7 +14,6 @@ from nodulecad.dicom.reports.summary import summary
 from nodulecad.dicom.values import one_line
 from nodulecad.radiograph.overlay import Bytes, draw_markers, with_caption
 
-_MAX_SIDE = 2048
 _CARD_SHAPE = (64, 1024, 3)
 
 
@@ -54,7 +53,7 @@ def secondary_capture(result: RadiographResult) -> Dataset:
 def _picture(result: RadiographResult) -> Bytes:
     """An image that was not analysed is left out: without marks it would look like a clear one."""
     if result.status == Status.DONE:
-        picture = draw_markers(read_radiograph(result.source), result.markers, _MAX_SIDE)
+        picture = draw_markers(read_radiograph(result.source), result.markers)
     else:
         picture = np.zeros(_CARD_SHAPE, np.uint8)
     replaces = ["This replaces an earlier result."] if result.replaces_seed else []

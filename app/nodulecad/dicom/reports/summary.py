@@ -3,16 +3,21 @@
 from nodulecad.dicom.reports.results import CtResult, RadiographResult, Status
 
 
-def headline(result: RadiographResult | CtResult) -> str:
-    """Short enough for a series description."""
-    if result.status == Status.SKIPPED:
+def answer_in_words(status: Status, count: int) -> str:
+    """The answer for an input with so many markers."""
+    if status == Status.SKIPPED:
         return "Not analysed"
-    if result.status == Status.FAILED:
+    if status == Status.FAILED:
         return "Analysis failed"
-    count = len(result.findings if isinstance(result, CtResult) else result.markers)
     if count == 0:
         return "No candidate at this operating point"
     return f"{count} nodule candidate{'s' if count > 1 else ''}"
+
+
+def headline(result: RadiographResult | CtResult) -> str:
+    """Short enough for a series description."""
+    marks = result.findings if isinstance(result, CtResult) else result.markers
+    return answer_in_words(result.status, len(marks))
 
 
 def summary(result: RadiographResult | CtResult) -> str:

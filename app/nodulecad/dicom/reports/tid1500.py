@@ -20,28 +20,25 @@ from nodulecad.dicom.reports.results import CtFinding, CtResult, ImageReference,
 from nodulecad.dicom.reports.summary import summary
 from nodulecad.radiograph.markers import Marker
 
+_PLANAR_GROUP = "1410"
+_GENERIC_GROUP = "1501"
+"""The one template that holds both a circle on a slice and a point in the patient."""
+
 
 def radiograph_report(result: RadiographResult) -> Dataset:
     source = Source.of(result)
     groups = [
-        _group(result, rank, _marker_items(marker, source)) for rank, marker in enumerate(result.markers, 1)
+        _group(result, rank, _PLANAR_GROUP, _marker_items(marker, source))
+        for rank, marker in enumerate(result.markers, 1)
     ]
-    return _report(result, source.identity, codes.RADIOGRAPHY, groups, [source.image])
+    return _report(result, source.identity, codes.IMAGING_PROCEDURE, groups, [source.image])
 
 
 def ct_report(result: CtResult) -> Dataset:
-    """A group has one region, so a finding's circle and its 3D point are two groups with one tracking UID.
-
-    The circle comes first, since a viewer that merges such groups draws the first region.
-    """
-    groups = []
-    for rank, finding in enumerate(result.findings, 1):
-        if circle := finding.circle:
-            shape = shapes.circle(circle.x, circle.y, circle.radius_px, circle.pixel_aspect)
-            groups.append(
-                _group(result, rank, [content.drawing(CONTAINS, codes.IMAGE_REGION, shape, circle.image)])
-            )
-        groups.append(_group(result, rank, _finding_items(finding, result.identity)))
+    groups = [
+        _group(result, rank, _GENERIC_GROUP, _finding_items(finding, result.identity))
+        for rank, finding in enumerate(result.findings, 1)
+    ]
     marked = [finding.circle.image for finding in result.findings if finding.circle]
     report = _report(result, result.identity, codes.COMPUTED_TOMOGRAPHY, groups, [*result.images, *marked])
     report.CodingSchemeIdentificationSequence = [
@@ -86,14 +83,15 @@ def _report(
     )
 
 
-def _group(result: RadiographResult | CtResult, rank: int, items: Sequence[Dataset]) -> Dataset:
-    """TID 1410."""
+def _group(
+    result: RadiographResult | CtResult, rank: int, template: str, items: Sequence[Dataset]
+) -> Dataset:
     naming = [
         content.text(CONTEXT, codes.TRACKING_IDENTIFIER, f"Nodule candidate {rank}"),
         content.uid(CONTEXT, codes.TRACKING_UID, derived_uid(result.uid_seed, "finding", str(rank))),
         content.code(CONTAINS, codes.FINDING, codes.NODULE),
     ]
-    return content.container(CONTAINS, codes.MEASUREMENT_GROUP, [*naming, *items], template="1410")
+    return content.container(CONTAINS, codes.MEASUREMENT_GROUP, [*naming, *items], template)
 
 
 def _marker_items(marker: Marker, source: Source) -> list[Dataset]:
@@ -112,8 +110,12 @@ def _marker_items(marker: Marker, source: Source) -> list[Dataset]:
 
 
 def _finding_items(finding: CtFinding, identity: Identity) -> list[Dataset]:
+    items = []
+    if circle := finding.circle:  # first, since viewers draw a group's first region
+        shape = shapes.circle(circle.x, circle.y, circle.radius_px, circle.pixel_aspect)
+        items.append(content.drawing(CONTAINS, codes.IMAGE_REGION, shape, circle.image))
     point = [finding.x, finding.y, finding.z]
-    items = [content.point_in_patient(CONTAINS, codes.IMAGE_REGION, point, identity.frame_of_reference_uid)]
+    items.append(content.point_in_patient(CONTAINS, codes.CENTER, point, identity.frame_of_reference_uid))
     if finding.diameter_mm is not None:
         items.append(
             content.number(CONTAINS, codes.DIAMETER, round(finding.diameter_mm, 1), codes.MILLIMETRE)

@@ -1,0 +1,100 @@
+"""What ``nodulecad detect`` does with all its files: finds them, shares them out and lists the outcomes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from nodulecad import RESEARCH_NOTICE
+from nodulecad.cli.detect_file import OVERLAY_SUFFIX, Image, Options, Outcome, detect_file, load_detector
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.dicom.reports.results import Status
+from nodulecad.dicom.reports.summary import answer_in_words
+from nodulecad.errors import InvalidInputError
+from nodulecad.tables import write_table
+
+CSV_COLUMNS = ("image", "status", "reason", "x", "y", "diameter_px", "diameter_mm", "score")
+
+# DICOM files have any name or none, so in a folder only what is known to be something else is passed over.
+_NOT_IMAGES = (
+    *(".csv", ".tsv", ".txt", ".md", ".json", ".xml", ".html", ".htm", ".pdf", ".xlsx", ".docx"),
+    *(".ini", ".inf", ".db", ".log", ".exe", ".dll", ".py", ".ipynb"),
+    OVERLAY_SUFFIX,
+    *(f".{form}.dcm" for form in ReportFormat),
+)
+
+
+def run(paths: Sequence[Path], options: Options, csv: Path | None) -> bool:
+    """Returns whether no image failed."""
+    images = find_images(paths)
+    # Missing weights and a place that cannot be written should show now, not after hours of work.
+    load_detector(options)
+    for folder in filter(None, (options.overlay_folder, options.report_folder, csv and csv.parent)):
+        folder.mkdir(parents=True, exist_ok=True)
+    if csv:
+        csv.open("a").close()
+
+    if len(images) == 1:
+        outcomes = [detect_file(options, images[0])]
+    else:
+        from nodulecad.training.parallel import map_on_all_cores
+
+        outcomes = map_on_all_cores(partial(detect_file, options), images, "Detecting")
+
+    if csv:
+        write_table(csv, CSV_COLUMNS, (row for outcome in outcomes for row in _rows(outcome)))
+    for outcome in outcomes:
+        _print(outcome, with_markers=csv is None)
+    counts = Counter(outcome.status for outcome in outcomes)
+    totals = ", ".join(f"{counts[status]} {status}" for status in Status)
+    typer.echo(f"{totals}. Other disease was not assessed. {RESEARCH_NOTICE}", err=True)
+    return not counts[Status.FAILED]
+
+
+def find_images(paths: Sequence[Path]) -> list[Image]:
+    """Each file once. Files that share a name go by their paths, and their outputs are numbered."""
+    found = (file for path in paths for file in (_files_under(path) if path.is_dir() else [path]))
+    files = list({file.absolute(): file for file in found}.values())
+    if not files:
+        raise InvalidInputError("No image was found in the given folders")
+    uses = Counter(file.name.casefold() for file in files)
+    return [
+        Image(file, file.name, file.name)
+        if uses[file.name.casefold()] == 1
+        else Image(file, str(file), f"{file.name}.{number}")
+        for number, file in enumerate(files, 1)
+    ]
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and not name.lower().endswith(_NOT_IMAGES):
+                yield Path(parent, name)
+
+
+def _rows(outcome: Outcome) -> list[tuple[object, ...]]:
+    start = (outcome.image.name, outcome.status.value, outcome.reason)
+    rows = [(m.x, m.y, m.diameter_px, m.diameter_mm, m.score) for m in outcome.markers]
+    return [(*start, *row) for row in rows] or [(*start, None, None, None, None, None)]
+
+
+def _print(outcome: Outcome, *, with_markers: bool) -> None:
+    name = "".join(character if character.isprintable() else "?" for character in outcome.image.name)
+    answer = answer_in_words(outcome.status, len(outcome.markers))
+    typer.echo(f"{name}: {answer}. {outcome.reason or ''}".rstrip())
+    for marker in outcome.markers if with_markers else ():
+        millimetres = "" if marker.diameter_mm is None else f" ({marker.diameter_mm:.1f} mm)"
+        typer.echo(
+            f"  score {marker.score:.3f}  x {marker.x:6.1f}  y {marker.y:6.1f}  {marker.side:5}  "
+            f"diameter {marker.diameter_px:.0f} px{millimetres}"
+        )
+    if outcome.warning:
+        typer.echo(f"{name}: {outcome.warning}", err=True)
