@@ -1,5 +1,181 @@
 """Scoring CT marker lists."""
 
+import json
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from nodulecad.cli.ct import (
+    Detectors,
+    ExcludedFile,
+    MarkersFile,
+    NamedLists,
+    ReferenceFile,
+    named,
+    named_lists,
+    read_cohort,
+)
+from nodulecad.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from nodulecad.ct.comparison import Row
+
 commands = typer.Typer()
+
+Scans = Annotated[
+    Path, typer.Option(metavar="IDS.csv", help="The scans that count, with or without markers.")
+]
+MinMalignancy = Annotated[
+    float | None,
+    typer.Option(help="Seek only the nodules whose `malignancy` in the reference is at least this."),
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves to a .png, .svg or .pdf.")]
+Resamples = Annotated[int, typer.Option(min=1, max=100_000, help="Bootstrap resamples of the scans.")]
+Seed = Annotated[int, typer.Option(min=0, help="Of the bootstrap.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@commands.command("ct")
+def evaluate_ct(
+    markers: MarkersFile,
+    reference: ReferenceFile,
+    scans: Scans,
+    excluded: ExcludedFile = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OTHER.csv", help="A second list, for a paired comparison.")
+    ] = None,
+    min_malignancy: MinMalignancy = None,
+    most_marks: Annotated[int, typer.Option(min=0, help="Marks kept per scan; 0 keeps all.")] = 100,
+    plot: Plot = None,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Score a CT marker list by LUNA16's rules: FROC, CPM and bootstrap intervals."""
+    from nodulecad.ct.marker_csv import read_marks
+    from nodulecad.evaluation.bootstrap import compare, summarise
+    from nodulecad.evaluation.luna16 import read_reference, read_scans, score_marks
+    from nodulecad.evaluation.plots import plot_curves
+
+    truth, counted = read_reference(reference, excluded, min_malignancy), read_scans(scans)
+    paths = {markers.name: markers}
+    if against:
+        paths[against.name if against.name != markers.name else f"other {against.name}"] = against
+    curves = {}
+    for name, path in paths.items():
+        marks = read_marks(path, limited=False)
+        _check_overlap(name, marks, counted)
+        curves[name] = score_marks(marks, truth, counted, most_marks)
+    summaries = {name: summarise(froc, resamples=resamples, seed=seed) for name, froc in curves.items()}
+    if plot:
+        plot_curves(plot, curves, unit="scan", summaries=summaries)
+
+    first, *others = summaries.values()
+    document = asdict(first)
+    paragraphs = [f"{name}: {summary}".replace("image", "scan") for name, summary in summaries.items()]
+    if others:
+        difference = compare(*curves.values(), resamples=resamples, seed=seed)
+        document |= {"against": asdict(others[0]), "comparison": asdict(difference)}
+        paragraphs.append(f"CPM of the first less the second: {difference}")
+    typer.echo(json.dumps(document, indent=2) if as_json else "\n\n".join(paragraphs))
+
+
+@commands.command("ct-table")
+def evaluate_ct_table(
+    lists: NamedLists,
+    reference: ReferenceFile,
+    scans: Scans,
+    excluded: ExcludedFile = None,
+    folds: Annotated[
+        Path | None, typer.Option(metavar="FOLDS.csv", help="Each scan's fold. Default: ten, dealt in turn.")
+    ] = None,
+    min_malignancy: MinMalignancy = None,
+    detects: Detectors = None,
+    size_bias: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=MM", help="Take this off a system's diameters.")
+    ] = None,
+    plot: Plot = None,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate each CT system and each rule, with and without malignancy: the paper's Table 1."""
+    from nodulecad.ct.comparison import compare_methods, without_size_bias
+    from nodulecad.evaluation.luna16 import read_folds, read_reference, read_scans
+    from nodulecad.evaluation.plots import plot_curves
+
+    cohort, counted = read_cohort(named_lists(lists), detects), read_scans(scans)
+    for name, marks in cohort.lists.items():
+        _check_overlap(name, marks, counted)
+    mended = {
+        name: without_size_bias(cohort.lists[name], _millimetres(bias))
+        for name, bias in named(size_bias, "--size-bias", cohort.lists).items()
+    }
+    rows = compare_methods(
+        replace(cohort, lists={**cohort.lists, **mended}),
+        read_folds(folds, counted),
+        nodules=read_reference(reference, excluded),
+        targets=read_reference(reference, excluded, min_malignancy),
+    )
+    if plot:
+        curves = {row.name: row.without_malignancy for row in rows}
+        curves |= {f"{row.name} with malignancy": row.with_malignancy for row in rows if row.with_malignancy}
+        plot_curves(plot, curves, unit="scan")
+    figures = [_figures(row, resamples, seed) for row in rows]
+    typer.echo(json.dumps({"rows": figures}, indent=2) if as_json else _as_text(figures))
+
+
+def _check_overlap(name: str, marked: "Collection[str]", counted: list[str]) -> None:
+    if marked and set(marked).isdisjoint(counted):
+        raise InvalidInputError(f"no scan of {name} is among --scans; check that both name scans alike")
+
+
+def _millimetres(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise InvalidInputError(f"--size-bias takes a number of millimetres, not {text}")
+
+
+def _figures(row: "Row", resamples: int, seed: int) -> dict[str, Any]:
+    from nodulecad.evaluation.bootstrap import compare, summarise
+
+    plain, risk = row.without_malignancy, row.with_malignancy
+    return {
+        "name": row.name,
+        "systems": row.systems,
+        "rule": row.rule,
+        "without_malignancy": asdict(summarise(plain, resamples=resamples, seed=seed)),
+        "with_malignancy": risk and asdict(summarise(risk, resamples=resamples, seed=seed)),
+        "change": risk and asdict(compare(risk, plain, resamples=resamples, seed=seed)),
+    }
+
+
+def _as_text(figures: list[dict[str, Any]]) -> str:
+    def cell(part: dict[str, Any] | None, value: str, interval: str, sign: str = "") -> str:
+        if not part:
+            return "no sizes"
+        low, high = part[interval]
+        return f"{part[value]:{sign}.3f} ({low:{sign}.3f} to {high:{sign}.3f})"
+
+    counts = figures[0]["without_malignancy"]
+    rows = [("Method", "Without malignancy", "With malignancy", "Change")]
+    rows += [
+        (
+            row["name"],
+            cell(row["without_malignancy"], "cpm", "cpm_interval"),
+            cell(row["with_malignancy"], "cpm", "cpm_interval"),
+            cell(row["change"], "cpm_difference", "interval", "+") if row["change"] else "",
+        )
+        for row in figures
+    ]
+    width = max(len(row[0]) for row in rows)
+    title = f"Cross-validated CPM (95% interval) on {counts['images']} scans with {counts['nodules']} nodules"
+    return "\n".join([title, *(f"{a:{width}}  {b:22}  {c:22}  {d}".rstrip() for a, b, c, d in rows)])

@@ -10,10 +10,8 @@ from nodulecad.ct import brock
 from nodulecad.ct.calibration import Calibration, as_probabilities
 from nodulecad.ct.findings import Analysis, Finding
 from nodulecad.ct.learned_rule import LearnedRule
-from nodulecad.ct.lists import MAX_SYSTEMS, BrockModel, MarkerList, Patient
-from nodulecad.ct.lung_rads import lung_rads
+from nodulecad.ct.lists import MAX_SYSTEMS, MarkerList, Patient
 from nodulecad.ct.marks import Floats, Marks, System, known
-from nodulecad.ct.observations import Observation
 from nodulecad.ct.ranking import Fusion, Scored, score_scan
 from nodulecad.ct.rules import DEFAULT_RULE, STATIC_RULES
 from nodulecad.ct.volume import Volume
@@ -41,7 +39,7 @@ def analyse(
         age: From the study's images, for where no list gives it; ``sex`` likewise.
     """
     systems = _systems(lists)
-    patient = _patient(lists, age, sex)
+    patient = _patient(lists).or_else(age, sex)
     fusion, notes = _fusion(lists, {system.name for system in systems}, calibrations, learned)
     if volume and {each.frame_of_reference_uid for each in lists} - {None, volume.frame_of_reference_uid}:
         notes.append("Nothing was measured: a list and the series differ in their frame of reference.")
@@ -60,7 +58,7 @@ def analyse(
             else "Ranked by nodule score alone: a malignancy probability needs a size. Send diameters or the series."
         )
     scores = scored.risk if by_risk else scored.lesions.scores
-    findings = _findings(scored, scores, patient, fusion.brock_model, volume)
+    findings = _findings(scored, scores, volume)
     used = {system.name: fusion.calibrations.get(system.name) for system in systems}
     notes += [
         f"{name} has no calibration: its scores were taken as they are." for name in used if not used[name]
@@ -104,11 +102,8 @@ def _systems(lists: Sequence[MarkerList]) -> list[System]:
     ]
 
 
-def _patient(lists: Sequence[MarkerList], age: float | None, sex: str | None) -> Patient:
-    fields: dict[str, Any] = {
-        "age": age if age is not None and 0 <= age <= 130 else None,
-        "sex": sex if sex in ("M", "F") else None,
-    }
+def _patient(lists: Sequence[MarkerList]) -> Patient:
+    fields: dict[str, Any] = {}
     for each in lists:
         fields |= each.patient.model_dump(exclude_none=True) if each.patient else {}
     return Patient(**fields)
@@ -138,23 +133,13 @@ def _fusion(
     ]
 
 
-def _findings(
-    scored: Scored, scores: Floats, patient: Patient, model: BrockModel, volume: Volume | None
-) -> list[Finding]:
+def _findings(scored: Scored, scores: Floats, volume: Volume | None) -> list[Finding]:
     lesions = scored.lesions
     listed_lobes = scored.merged.lesions(lesions.scores).lobes
     findings = []
-    for row, systems in enumerate(scored.found_by()):
-        seen = scored.observations[row] if scored.observations else Observation()
-        diameter, risk = known(lesions.diameters[row]), known(scored.malignancy[row])
-        kind, lobe = lesions.types[row], lesions.lobes[row]
-        inputs = {"type": kind, "lobe": lobe, "spiculated": lesions.spiculated[row]}
-        extras = _on_slice(volume, lesions.positions[row], diameter) if volume else {}
-        mean_axis, solid_part = diameter, None
-        if size := seen.measurement:
-            mean_axis, solid_part = (size.long_axis_mm + size.short_axis_mm) / 2, size.solid_part_mm
-            extras |= {"long_axis_mm": size.long_axis_mm, "short_axis_mm": size.short_axis_mm}
+    for row, (systems, seen) in enumerate(zip(scored.found_by(), scored.observations, strict=True)):
         x, y, z = lesions.positions[row].tolist()
+        diameter, lobe, size = known(lesions.diameters[row]), lesions.lobes[row], seen.measurement
         findings.append(
             Finding(
                 x=x,
@@ -162,20 +147,22 @@ def _findings(
                 z=z,
                 diameter_mm=diameter,
                 volume_mm3=known(lesions.volumes[row]),
-                type=kind,
+                type=lesions.types[row],
                 lobe=lobe,
                 lobe_estimated=lobe != listed_lobes[row],
-                side=lobe and ("right" if lobe[0] == "R" else "left"),
+                side=("right" if lobe[0] == "R" else "left") if lobe else seen.side,
                 systems=systems,
                 nodule_score=lesions.scores[row],
-                malignancy_probability=risk,
+                malignancy_probability=known(scored.malignancy[row]),
                 score=known(scores[row]),
                 shown=bool(scored.shown[row]),
-                assumed=() if risk is None else brock.assumed(patient, inputs, model),
-                solid_part_mm=solid_part,
-                lung_rads=lung_rads(kind, mean_axis, solid_part, calcified="calcified" in seen.flags),
+                assumed=scored.assumed(row),
+                long_axis_mm=size.long_axis_mm if size else None,
+                short_axis_mm=size.short_axis_mm if size else None,
+                solid_part_mm=size.solid_part_mm if size else None,
+                lung_rads=scored.category(row),
                 flags=seen.flags,
-                **extras,
+                **(_on_slice(volume, lesions.positions[row], diameter) if volume else {}),
             )
         )
     return findings

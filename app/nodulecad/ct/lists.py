@@ -23,6 +23,7 @@ MIN_DIAMETER_MM = 0.01
 MAX_DIAMETER_MM = 500
 MAX_VOLUME_MM3 = 100_000_000
 MAX_SCORE = 1e12
+MAX_AGE = 130
 
 NoduleType = Literal["solid", "part-solid", "non-solid"]
 Lobe = Literal["RUL", "RML", "RLL", "LUL", "LLL"]
@@ -130,11 +131,19 @@ class Patient(Document):
 
     id: Text | None = None
     name: Text | None = None
-    age: Annotated[float, Field(ge=0, le=130), _NUMBER] | None = Field(None, description="In years.")
+    age: Annotated[float, Field(ge=0, le=MAX_AGE), _NUMBER] | None = Field(None, description="In years.")
     sex: Annotated[Sex, _spelt(_SEX_SPELLINGS)] | None = None
     family_history: bool | None = Field(None, description="Of lung cancer.")
     emphysema: bool | None = None
     nodule_count: Annotated[int, Field(ge=1, le=100), _NUMBER] | None = None
+
+    def or_else(self, age: float | None, sex: str | None) -> Self:
+        """With the age and sex of an image's header, where they are lacking here and make sense there."""
+        usable = {
+            "age": age if 0 <= (age or 0) <= MAX_AGE else None,
+            "sex": sex if sex in ("M", "F") else None,
+        }
+        return self.model_validate(usable | self.model_dump(exclude_none=True))
 
 
 class MarkerList(Document):

@@ -31,12 +31,12 @@ _MM_OF_DIAMETER = {"diameter_mm": 1, "diameter_cm": 10, "radius_mm": 2}
 _YES_OR_NO = dict.fromkeys(("yes", "true", "y", "1"), True) | dict.fromkeys(("no", "false", "n", "0"), False)
 
 
-def read_marks(path: Path) -> dict[str, Marks]:
-    """One system's marks, by scan."""
+def read_marks(path: Path, *, limited: bool = True) -> dict[str, Marks]:
+    """One system's marks, by scan. A list that is only to be scored needs no limit on their number."""
     table = read_table(path, _SERIES | _REQUIRED, _OPTIONAL)
     marks = _marks(table)
     scans = rows_by_scan(table.text("seriesuid"))
-    for rows in scans.values():
+    for rows in scans.values() if limited else ():
         _check_count(table, rows)
     return {scan: marks.take(np.array(rows)) for scan, rows in scans.items()}
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from nodulecad.ct.findings import Flag
+from nodulecad.ct.findings import Flag, Side
 from nodulecad.ct.lists import Lobe, NoduleType
 
 
@@ -12,13 +12,14 @@ class Measurement:
     """A segmented nodule's size and make-up.
 
     Attributes:
-        long_axis_mm: The longest distance across it in any axial plane.
+        diameter_mm: Of a sphere of its volume, which is what LUNA16's diameters are.
+        long_axis_mm: The longest distance across it in the axial plane through its centre.
         short_axis_mm: Its width at right angles to that, in the same plane.
         solid_part_mm: The mean of the solid part's two axes; 0 if it has none.
         calcified_share: Of its core, from 0 to 1.
     """
 
-    volume_mm3: float
+    diameter_mm: float
     long_axis_mm: float
     short_axis_mm: float
     solid_part_mm: float
@@ -26,9 +27,8 @@ class Measurement:
     calcified_share: float
 
     @property
-    def diameter_mm(self) -> float:
-        """Of a sphere with this volume, which is what LUNA16's diameters are."""
-        return math.cbrt(6 * self.volume_mm3 / math.pi)
+    def volume_mm3(self) -> float:
+        return math.pi / 6 * self.diameter_mm**3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,5 +36,6 @@ class Observation:
     """A lesion without a measurement has a flag that says why."""
 
     measurement: Measurement | None = None
+    side: Side | None = None
     lobe: Lobe | None = None
     flags: tuple[Flag, ...] = ()

@@ -1,5 +1,6 @@
 """The fusion paper's method for one scan (Setio et al., Proc. SPIE 9414, 2015)."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +11,8 @@ from nodulecad.ct import brock
 from nodulecad.ct.calibration import Calibration, as_probabilities
 from nodulecad.ct.learned_rule import LearnedRule
 from nodulecad.ct.lists import BrockModel, Patient
-from nodulecad.ct.marks import Floats, Marks, System
+from nodulecad.ct.lung_rads import Category, lung_rads
+from nodulecad.ct.marks import Floats, Marks, System, known
 from nodulecad.ct.merging import Merged, merge
 from nodulecad.ct.nodule_type import systems_looking, types_by_systems
 from nodulecad.ct.observations import Observation
@@ -39,7 +41,7 @@ class Scored:
     Attributes:
         lesions: Their ``scores`` are the nodule scores.
         malignancy: NaN without a size.
-        observations: What the images show at each lesion; empty without images.
+        observations: What the images show at each lesion, if there are images.
     """
 
     merged: Merged
@@ -47,11 +49,33 @@ class Scored:
     malignancy: Floats
     shown: NDArray[np.bool_]
     observations: Sequence[Observation]
+    patient: Patient
+    brock_model: BrockModel
 
     @property
     def risk(self) -> Floats:
         """The paper's final score (section 2.3)."""
         return self.lesions.scores * self.malignancy
+
+    def assumed(self, row: int) -> tuple[str, ...]:
+        """The inputs of a lesion's risk that were neither given nor measured."""
+        if math.isnan(self.malignancy[row]):
+            return ()
+        lesions = self.lesions
+        given = {
+            "type": lesions.types[row],
+            "lobe": lesions.lobes[row],
+            "spiculated": lesions.spiculated[row],
+        }
+        return brock.assumed(self.patient, given, self.brock_model)
+
+    def category(self, row: int) -> Category | None:
+        """A lesion's Lung-RADS category. A listed diameter stands for the mean of its axes."""
+        seen, kind = self.observations[row], self.lesions.types[row]
+        if not (size := seen.measurement):
+            return kind and lung_rads(kind, known(self.lesions.diameters[row]))
+        mean_axis = (size.long_axis_mm + size.short_axis_mm) / 2
+        return lung_rads(kind, mean_axis, size.solid_part_mm, calcified="calcified" in seen.flags)
 
     def found_by(self) -> list[tuple[str, ...]]:
         names = [system.name for system in self.merged.systems]
@@ -96,7 +120,9 @@ def score_scan(
         lesions=lesions,
         malignancy=np.minimum(risks, ceilings),
         shown=shown,
-        observations=observations,
+        observations=observations or [Observation()] * len(lesions),
+        patient=patient,
+        brock_model=fusion.brock_model,
     )
 
 

@@ -11,6 +11,7 @@ from nodulecad.ct.marks import Floats
 # What padding and failed reconstructions read as; no tissue is this low.
 AIR_HU = -1024
 _GAP = 1.6
+_ROUTINE_STEP_MM = 3.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,18 +52,20 @@ class Volume:
     def gaps(self) -> tuple[tuple[float, float], ...]:
         """The depths between which slices are missing.
 
-        A step is a gap when it is well over the slice thickness, or well over the steps on both sides of it.
+        A step is a gap when it is well over the steps on both sides of it, or over 3 mm and well over the
+        slice thickness.
         A series whose spacing changes once, by design, has none.
         """
         steps = np.diff(self.depths)
         beside = np.pad(steps, 1, mode="reflect")
         wide = steps > _GAP * np.maximum(beside[:-2], beside[2:])
-        wide |= steps > _GAP * (self.thickness or self.slice_step)
+        wide |= steps > max(_GAP * (self.thickness or self.slice_step), _ROUTINE_STEP_MM)
         return tuple((float(self.depths[i]), float(self.depths[i + 1])) for i in np.flatnonzero(wide))
 
-    def covers(self, point: Floats, reach: float) -> bool:
-        """Whether no slice is missing within ``reach`` mm of a point."""
-        low, high = point @ self.normal + np.array([-reach, reach])
+    def covers(self, points: Floats, margin: float = 0) -> bool:
+        """Whether no slice is missing among (n, 3) points, or within ``margin`` mm of them."""
+        depths = points @ self.normal
+        low, high = depths.min() - margin, depths.max() + margin
         ends = self.depths[0] <= low and high <= self.depths[-1]
         return bool(ends) and not any(start < high and low < end for start, end in self.gaps)
 
@@ -72,23 +75,27 @@ class Volume:
         index = int(distances.argmin())
         row, column = (point - self.origins[index]) @ self._to_pixels
         rows, columns = self.voxels.shape[1:]
-        on_slice = distances[index] <= self.slice_step / 2 or self.covers(point, 0)
+        on_slice = distances[index] <= self.slice_step / 2 or self.covers(point[None])
         inside = -0.5 <= row <= rows - 0.5 and -0.5 <= column <= columns - 0.5
         return (index, float(row), float(column)) if on_slice and inside else None
 
-    def sample(self, corner: Floats, shape: tuple[int, int, int], step: float) -> NDArray[np.float32]:
-        """HU on a (z, y, x) grid along the patient's axes, by linear interpolation; NaN outside the volume."""
+    def sample(self, points: Floats) -> Floats:
+        """HU at (..., 3) patient coordinates, by linear interpolation; NaN outside the volume."""
         from scipy.ndimage import map_coordinates  # slow to import, and lists without a series never need it
 
-        z, y, x = (corner[2 - axis] + step * at for axis, at in enumerate(np.indices(shape, sparse=True)))
-
-        def along(direction: Floats) -> Floats:
-            return np.asarray(x * direction[0] + y * direction[1] + z * direction[2])
-
-        depth = along(self.normal)
+        flat = points.reshape(-1, 3)
+        depth = flat @ self.normal
         at = [np.interp(depth, self.depths, np.arange(len(self.depths)), left=-1, right=-1)]
-        at += [along(axis) - np.interp(depth, self.depths, self.origins @ axis) for axis in self._to_pixels.T]
-        return np.asarray(map_coordinates(self.voxels, at, output=np.float32, order=1, cval=np.nan))
+        at += [flat @ axis - np.interp(depth, self.depths, self.origins @ axis) for axis in self._to_pixels.T]
+        values = map_coordinates(self.voxels, at, output=np.float64, order=1, cval=np.nan)
+        return np.asarray(values.reshape(points.shape[:-1]))
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The lowest and highest patient coordinates."""
+        rows, columns = self.voxels.shape[1:]
+        down, across = (rows - 1) * self.row_step, (columns - 1) * self.column_step
+        corners = np.concatenate([self.origins + step for step in (0, down, across, down + across)])
+        return corners.min(axis=0), corners.max(axis=0)
 
     @cached_property
     def _to_pixels(self) -> Floats:

@@ -76,6 +76,17 @@ def read_scans(path: Path) -> list[str]:
     return scans
 
 
+def read_folds(path: Path | None, scans: Sequence[str]) -> dict[str, str]:
+    """Each scan's cross-validation fold. Without a file, the scans are dealt into ten."""
+    if path is None:
+        return {scan: str(index % 10) for index, scan in enumerate(scans)}
+    table = read_table(path, {"seriesuid": SERIES_NAMES, "fold": ("subset",)})
+    folds = dict(zip(table.text("seriesuid"), table.text("fold"), strict=True))
+    if missing := set(scans) - folds.keys():
+        raise InvalidInputError(f"{path.name} gives no fold for {len(missing)} of the scans")
+    return {scan: folds[scan] for scan in scans}
+
+
 def rows_by_scan(scans: Iterable[str]) -> dict[str, list[int]]:
     """The rows of a table that belong to each scan."""
     rows = defaultdict(list)

@@ -1,0 +1,127 @@
+"""A nodule's outline, found along rays from its marker.
+
+The constants were set on LUNA16's subsets 0 to 4.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodulecad.ct.marks import Floats
+from nodulecad.ct.volume import Volume
+
+SOLID_HU = -350
+
+_STEP_MM = 0.5
+_DISTANCES = np.arange(0, 45, _STEP_MM)
+_ROUNDS = 3
+_LEAST_CONTRAST_HU = 100
+_DENSEST_LUNG_HU = -500
+# The edge lies this far from the lung's density to the core's.
+_EDGE = 0.45
+_GROUND_GLASS_HU = 170
+_LEAST_HALO_MM = 2.0
+_LEAST_FREE_SHARE = 0.2
+
+
+def _even_directions(pairs: int) -> Floats:
+    """Unit vectors spread evenly over a sphere, the second half opposite the first."""
+    up = (np.arange(pairs) + 0.5) / pairs
+    turn = np.arange(pairs) * np.pi * (3 - np.sqrt(5))
+    half = np.column_stack([np.sqrt(1 - up**2) * np.cos(turn), np.sqrt(1 - up**2) * np.sin(turn), up])
+    return np.concatenate([half, -half])
+
+
+_DIRECTIONS = _even_directions(100)
+_TURNS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+_AXIAL = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
+_RAYS_NEAR_AXIAL = np.argsort(-_AXIAL @ _DIRECTIONS[:, :2].T, axis=1)[:, :3]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Outline:
+    """A star-shaped solid: a centre, and the distance from it to the edge along each of 200 rays."""
+
+    centre: Floats
+    radii: Floats
+
+    @property
+    def diameter_mm(self) -> float:
+        """Of a sphere of the same volume."""
+        return float(2 * np.cbrt(np.mean(self.radii**3)))
+
+    def surface(self) -> Floats:
+        return self.centre + self.radii[:, None] * _DIRECTIONS
+
+    def axial_section(self) -> Floats:
+        """(n, 2) points around the centre. A median of rays, so that a vessel does not become the long axis."""
+        return np.asarray(np.median(self.radii[_RAYS_NEAR_AXIAL], axis=1)[:, None] * _AXIAL)
+
+    def depth(self, points: Floats) -> Floats:
+        """For (n, 3) points: 0 at the centre, 1 on the edge, more outside."""
+        offsets = points - self.centre
+        return np.asarray(
+            np.linalg.norm(offsets, axis=1) / self.radii[(offsets @ _DIRECTIONS.T).argmax(axis=1)]
+        )
+
+
+def segment(volume: Volume, marker: Floats) -> Outline | None:
+    """The outline of the opacity at a marker, or None if nothing there stands out from the lung around it."""
+    centre = _onto_opacity(volume, marker)
+    outline = None
+    for _ in range(_ROUNDS):
+        radii = _radii(volume.sample(centre + _DIRECTIONS[:, None] * _DISTANCES[:, None]))
+        if radii is None:
+            break
+        outline = Outline(centre=centre, radii=radii)
+        centre = centre + 0.75 * (radii**4 @ _DIRECTIONS) / np.sum(radii**3)  # its centre of mass
+    return outline
+
+
+def _onto_opacity(volume: Volume, marker: Floats) -> Floats:
+    """A marker may sit just beside a small nodule. Take the nearest point that is nearly as dense as any."""
+    points = marker + np.concatenate([np.zeros((1, 3)), *(_DIRECTIONS[::4] * mm for mm in (1, 2, 3))])
+    above_lung = np.nan_to_num(volume.sample(points), nan=-900).clip(-900, 0) + 900
+    return np.asarray(points[np.argmax(above_lung >= 0.6 * above_lung.max())])
+
+
+def _radii(rays: Floats) -> Floats | None:
+    """From (rays, steps) HU, the distance to the nodule's edge along each ray."""
+    core = float(rays[:, :3].mean())
+    if np.isnan(core):
+        return None
+    # A ray's lowest value is lung less its noise. Only around a mass is the nearest lung over 25 mm away.
+    lung, distant = (float(np.percentile(np.nanmin(part, axis=1), 25)) + 50 for part in (rays[:, :50], rays))
+    lung = lung if lung <= _DENSEST_LUNG_HU else distant
+    if lung > _DENSEST_LUNG_HU or core - lung < _LEAST_CONTRAST_HU:
+        return None
+    radii = _edge(rays, lung + _EDGE * (min(core, 0) - lung))
+    if radii is not None and core > SOLID_HU:
+        # Ground glass around a solid core is part of the nodule.
+        halo = _edge(rays, lung + _GROUND_GLASS_HU)
+        if halo is not None and np.median(halo) - np.median(radii) > _LEAST_HALO_MM:
+            return halo
+    return radii
+
+
+def _edge(rays: Floats, level: float) -> Floats | None:
+    """Where each ray falls below a density. One that runs on into a vessel or the chest wall is cut short."""
+    crossings = _crossings(rays, level)
+    opposite = np.roll(crossings, len(rays) // 2)
+    narrow = np.percentile(np.minimum(crossings, opposite), 35)
+    free: NDArray[np.bool_] = crossings < np.minimum(
+        1.5 * opposite + 0.5, min(3 * narrow + 1, _DISTANCES[-1])
+    )
+    if free.mean() < _LEAST_FREE_SHARE:
+        return None
+    return np.where(free, crossings, np.minimum(opposite, np.median(crossings[free])))
+
+
+def _crossings(rays: Floats, level: float) -> Floats:
+    """In mm; the ray's whole length if it never does."""
+    below = rays[:, 1:] < level
+    last = below.argmax(axis=1)
+    inner, outer = np.take_along_axis(rays, np.column_stack([last, last + 1]), axis=1).T
+    between = np.nan_to_num((inner - level) / np.maximum(inner - outer, 1e-6)).clip(0, 1)
+    return np.where(below.any(axis=1), np.maximum((last + between) * _STEP_MM, 0.1), _DISTANCES[-1])
