@@ -5,6 +5,12 @@ from nodulecad.errors import LimitExceededError
 MAX_FILE_BYTES = 512 * 2**20
 """One file, or one request body."""
 
+MAX_TEXT_BYTES = 16 * 2**20
+"""A JSON body, or a marker list in a form."""
+
+MAX_PARTS = 5_000
+"""In one multipart request."""
+
 MAX_PIXELS = 64_000_000
 """In one frame. A chest radiograph has up to 20 million, a mammogram 40 million."""
 

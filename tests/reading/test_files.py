@@ -1,3 +1,4 @@
+import os
 import struct
 import tracemalloc
 import zlib
@@ -36,9 +37,10 @@ def test_the_header_has_no_pixels_and_the_dataset_has(chest_file):
 def test_a_file_cut_at_any_byte_is_refused(way, tmp_path):
     whole = stored_as(way, ramp(8, 8), tmp_path).read_bytes()
     path = tmp_path / "cut"
+    path.write_bytes(whole)
     padding = 1 if way == "deflated" else 0
-    for length in range(len(whole) - padding):
-        path.write_bytes(whole[:length])
+    for length in reversed(range(len(whole) - padding)):
+        os.truncate(path, length)
         with pytest.raises(InvalidInputError):
             read_header(path)
 

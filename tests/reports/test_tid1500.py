@@ -9,6 +9,7 @@ from nodulecad.dicom.reports.building import build_report, formats_for
 from nodulecad.dicom.reports.results import CtFinding, CtResult, ImageReference, SliceCircle
 from nodulecad.errors import InvalidInputError
 from tests.support.reports import (
+    OUTLINED,
     PROVENANCE,
     child,
     children,
@@ -106,15 +107,16 @@ def test_the_three_answers_without_marks_have_three_codes(answer, code, tmp_path
     assert not children(report, "126010")
 
 
-@pytest.mark.parametrize("answer", ["positive", "negative"])
-def test_pixelmed_accepts_a_radiographs_report(answer, tmp_path):
-    assert_valid_tid1500(written("tid1500", radiograph_result(tmp_path, answer), tmp_path).filename)
+@pytest.mark.parametrize("markers", [(OUTLINED,), ()])
+def test_pixelmed_accepts_a_radiographs_report(markers, tmp_path):
+    """It checks a group against TID 1410 only where there is just one."""
+    assert_valid_tid1500(written("tid1500", radiograph_result(tmp_path, markers=markers), tmp_path).filename)
 
 
 def test_a_ct_finding_has_its_point_size_risk_and_circle(tmp_path):
     report = written("tid1500", replace(CT, findings=(MEASURED, BARE), images=SLICES), tmp_path)
     measured, bare = groups(report)
-    point, circle = child(measured, "111010"), child(measured, "111030")
+    point, circle = child(measured, "111010"), child(measured, "111041")
     assert (point.GraphicData, point.ReferencedFrameOfReferenceUID) == ([-50.5, 12, -130.25], "1.2.3.8")
     assert (circle.GraphicData, drawn_on(circle)) == ([100, 200, 90, 200], "1.2.3.9.2")
     numbers = [(value(item), unit(item)) for item in measured.ContentSequence if item.ValueType == "NUM"]

@@ -1,6 +1,7 @@
 """The Grayscale Softcopy Presentation State (PS3.3, A.33.1): marks that a viewer lays over the image."""
 
 import textwrap
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -40,7 +41,8 @@ def presentation_state(result: RadiographResult) -> Dataset:
     return new_instance(
         ReportFormat.GSPS,
         result,
-        source.identity,
+        # "^" is an empty name too, and DCMTK's viewers refuse a state with no name at all.
+        replace(source.identity, patient_name=source.identity.patient_name or "^"),
         Modality="PR",
         BodyPartExamined="CHEST",
         ContentLabel=PRODUCT_NAME.upper(),

@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pydicom.charset import python_encoding
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
 
@@ -21,6 +22,8 @@ from nodulecad.dicom.values import one_line
 _NAMESPACE = uuid.UUID("6f0c9b0e-4c57-4b0b-9a39-5d1c1f6f3a72")
 _FIRST_SERIES_NUMBER = 9001
 _SHORT_STRING, _LONG_STRING = 16, 64
+# Latin-1, Latin-2, Latin-5, Cyrillic, Greek, Arabic and Hebrew
+_ONE_BYTE_CHARACTER_SETS = tuple(f"ISO_IR {number}" for number in (100, 101, 148, 144, 126, 127, 138))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -141,8 +144,12 @@ def _patient_and_study(identity: Identity) -> dict[str, str | None]:
 
 
 def _character_set(result: RadiographResult | CtResult, identity: Identity) -> str:
-    """Latin-1 where it will do, since some older archives do not take UTF-8."""
+    """One byte a letter where that will do, since some older archives do not take UTF-8."""
     words = [*filter(None, _patient_and_study(identity).values()), result.reason or ""]
     if isinstance(result, CtResult):
         words += [word or "" for each in result.findings for word in (each.type, each.lobe, *each.notes)]
-    return "ISO_IR 100" if max("".join(words)) <= "\xff" else "ISO_IR 192"
+    letters = "".join(words)
+    for term in _ONE_BYTE_CHARACTER_SETS:
+        if len(letters.encode(python_encoding[term], "ignore")) == len(letters):
+            return term
+    return "ISO_IR 192"

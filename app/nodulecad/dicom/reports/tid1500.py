@@ -113,7 +113,7 @@ def _finding_items(finding: CtFinding, identity: Identity) -> list[Dataset]:
     items = []
     if circle := finding.circle:  # first, since viewers draw a group's first region
         shape = shapes.circle(circle.x, circle.y, circle.radius_px, circle.pixel_aspect)
-        items.append(content.drawing(CONTAINS, codes.IMAGE_REGION, shape, circle.image))
+        items.append(content.drawing(CONTAINS, codes.OUTLINE, shape, circle.image))
     point = [finding.x, finding.y, finding.z]
     items.append(content.point_in_patient(CONTAINS, codes.CENTER, point, identity.frame_of_reference_uid))
     if finding.diameter_mm is not None:
