@@ -6,6 +6,7 @@ A similarity transform is then one multiplication and one addition.
 
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -28,8 +29,10 @@ PROFILE_REACH = 5
 _SEARCH_REACH = 2
 _ITERATIONS = 10
 _MOST_DEVIATIONS = 3.0
-_START_SIZES = (0.22, 0.26, 0.30, 0.34)
-_START_HEIGHTS = (0.38, 0.48)
+_START_SIZES = (0.24, 0.29, 0.34)
+_START_HEIGHTS = (0.38, 0.5)
+_START_BUILDS = (-1.5, 0.0, 1.5)
+"""Along the first mode, which runs from short, wide lungs to long, narrow ones."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,12 +58,9 @@ class ShapeModel:
 
     def segment(self, image: Picture) -> Lungs:
         """The lung fields of an upright, square picture. Of several starts, the best fitting one is kept."""
-        starts = [
-            len(image) * (size * self.mean + 0.5 + 1j * height)
-            for size in _START_SIZES
-            for height in _START_HEIGHTS
-        ]
-        shapes = np.array(starts)
+        builds = [self.mean + weight * self.deviations[0] * self.modes[0] for weight in _START_BUILDS]
+        starts = product(builds, _START_SIZES, _START_HEIGHTS)
+        shapes = len(image) * np.array([size * build + 0.5 + 1j * height for build, size, height in starts])
         for level in range(len(STEPS)):
             smooth = smoothed(image, level)
             for _ in range(_ITERATIONS):

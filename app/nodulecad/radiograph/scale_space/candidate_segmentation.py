@@ -21,7 +21,7 @@ DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 _REACH = 3.0
 _LARGEST_SCALE = 1.5
-_POSITIVE_GAIN = 50.0
+_ZERO_CROSSING_STEP = 0.3
 _MEDIAN_HALF_WIDTH = 4
 _GROW_BACK_PX = 10
 
@@ -54,7 +54,12 @@ def segment_blobs(
 
 
 def enhance_zero_crossings(normalised: Picture) -> Picture:
-    return np.where(normalised < 0, normalised, np.float32(_POSITIVE_GAIN) * normalised)
+    """Add a step where bright turns to dark, so that a nodule's edge outweighs the end of a rib over it.
+
+    The paper prints a gain on the bright values, which strengthens an edge between two of them just as much.
+    """
+    enhanced: Picture = normalised + np.float32(_ZERO_CROSSING_STEP) * np.sign(normalised)
+    return enhanced
 
 
 def cast_rays(image: Picture, centre_px: NDArray[np.float64], sigma_px: float) -> NDArray[np.float32]:

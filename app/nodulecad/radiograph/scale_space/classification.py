@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulecad.radiograph.scale_space.feature_extraction import Features
+from nodulecad.radiograph.scale_space.feature_extraction import Features, mirror_left_side
 
 _QUERIES_AT_ONCE = 64
 """Few enough for their distances to stay in the processor's cache."""
@@ -35,7 +35,7 @@ class Classifier:
 
     def posterior(self, features: Features) -> NDArray[np.float64]:
         """The share of nodules among each row's k nearest samples, with ties broken as in ``vote``."""
-        queries = (features[:, self.features] - self.mean) / self.deviation
+        queries = (mirror_left_side(features)[:, self.features] - self.mean) / self.deviation
         samples = np.concatenate([self.nodules, self.others], dtype=np.float32)
         k = min(neighbour_count(len(samples)), len(samples))
         # One product gives |q|^2 - 2 q.s + |s|^2 for every pair.

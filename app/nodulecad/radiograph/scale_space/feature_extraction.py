@@ -32,6 +32,12 @@ FEATURES = (
     ),
 )
 
+_CHANGES_SIGN_IN_A_MIRROR = np.array(
+    [
+        name in ("x", "Hxy") or (name.startswith(("Lx(", "Lxy(")) and name.endswith("mean"))
+        for name in FEATURES
+    ]
+)
 _REDUCTIONS = {1: 1, 2: 1, 4: 2, 8: 4}
 """The wide filters run on reduced copies, in which their sigma is still about two pixels."""
 
@@ -74,6 +80,12 @@ def filter_bank_features(
             responses = _filter_patch(copies[factor], corner // factor, weights.shape[1:], sigma, factor)
             features[index, level] = _statistics(weights.reshape(2, -1), responses)
     return features.reshape(len(centres), len(FEATURES) - len(SELECTION_FEATURES))
+
+
+def mirror_left_side(features: Features) -> Features:
+    """The first 13 or all 109 features, with the patient's left seen in a mirror, so both lungs teach alike."""
+    on_the_left = features[:, [FEATURES.index("x")]] > 0
+    return np.where(on_the_left & _CHANGES_SIGN_IN_A_MIRROR[: features.shape[1]], -features, features)
 
 
 def _blob_statistics(normalised: Picture, blobs: Blobs) -> Features:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from nodulecad.errors import InvalidInputError
 from nodulecad.training.datasets import jsrt, nih
-from nodulecad.training.datasets.box_list import read_box_list
+from nodulecad.training.datasets.box_list import read_box_list, reader_for
 from nodulecad.training.datasets.case import Case, Group
 from nodulecad.training.datasets.listing import FileIndex
 
-__all__ = ["Case", "Group", "read_dataset", "read_validation_cases"]
+__all__ = ["Case", "Group", "read_dataset", "read_validation_cases", "single_case"]
 
 _NODE21_LISTS = (
     "metadata.csv",
@@ -39,6 +39,11 @@ def read_validation_cases(path: Path, split: str | None = None) -> list[Case]:
     cases = read_dataset(path, split)
     cases = [case for case in cases if case.split == "valid"] or cases
     return [case for case in cases if case.group in (Group.BOXED, Group.NORMAL)]
+
+
+def single_case(image: Path) -> Case:
+    """An image without a reference, in the file format of any of the data sets."""
+    return Case(name=image.name, path=image, patient=image.name, group=Group.OTHER, reader=reader_for(image))
 
 
 def _read_any_layout(path: Path) -> list[Case]:

@@ -1,6 +1,7 @@
 """A folder of images with one CSV file of boxes. NODE21 is such a folder, with MetaImage files."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from nodulecad.errors import InvalidInputError
 from nodulecad.image_files import read_radiograph_file
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.training.datasets.case import Case, Group
+from nodulecad.training.datasets.jsrt import read_jsrt_image
 from nodulecad.training.datasets.listing import FileIndex, boxes_by_row, read_box_table, whole_numbers
+from nodulecad.training.datasets.nih import patient_in_name
 from nodulecad.training.metaimage import read_metaimage
 
 
@@ -32,16 +35,21 @@ def read_box_list(file: Path) -> list[Case]:
             Case(
                 name=names[first],
                 path=path,
-                patient=patients[first] or names[first],
+                patient=patients[first] or patient_in_name(path) or names[first],
                 group=Group.BOXED if own_boxes else Group.NORMAL,
                 boxes=own_boxes,
                 split=splits[first].casefold(),
                 view=views[first].upper(),
                 subtlety=grades[first],
-                reader=_read_node21_image if path.suffix.casefold() == ".mha" else read_radiograph_file,
+                reader=reader_for(path),
             )
         )
     return cases
+
+
+def reader_for(path: Path) -> Callable[[Path], Radiograph]:
+    readers = {".mha": _read_node21_image, ".img": read_jsrt_image}
+    return readers.get(path.suffix.casefold(), read_radiograph_file)
 
 
 def _read_node21_image(path: Path) -> Radiograph:

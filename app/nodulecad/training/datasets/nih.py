@@ -1,6 +1,7 @@
 """NIH ChestX-ray14 (Wang et al., CVPR 2017): as published, or as a selection with splits."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,12 @@ from nodulecad.training.datasets.listing import (
 
 _LESION_LABELS = frozenset({"nodule", "mass"})
 _PUBLISHED_SIDE_PX = 1024
+
+
+def patient_in_name(path: Path) -> str | None:
+    """The patient's number, where a file is named as NIH names them."""
+    name = re.fullmatch(r"(\d{8})_\d{3}", path.stem)
+    return name[1] if name else None
 
 
 def read_selection(folder: Path) -> list[Case]:
