@@ -10,6 +10,7 @@ from nodulecad.ct.calibration import Calibration, Stored, calibrate
 from nodulecad.ct.lists import MAX_SYSTEMS, Name
 from nodulecad.ct.marks import Floats, Marks, System
 from nodulecad.ct.merging import Merged, merge
+from nodulecad.ct.rule_features import features
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.luna16 import Reference
 
@@ -17,7 +18,7 @@ Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class LearnedRule(Stored):
-    """A logistic regression on the votes of a fixed set of systems, with the calibration of each."""
+    """A logistic regression for a fixed set of systems, with the calibration of each."""
 
     format: Literal["nodulecad-rule"] = "nodulecad-rule"
     version: Literal[1] = 1
@@ -28,13 +29,13 @@ class LearnedRule(Stored):
     @model_validator(mode="after")
     def _fits_its_systems(self) -> Self:
         empty = [System(name=name, marks=Marks.of()) for name in sorted(self.calibrations)]
-        if len(self.weights) != (needed := _features(_merge(empty, self.calibrations)).shape[1]):
+        if len(self.weights) != (needed := features(_merge(empty, self.calibrations)).shape[1]):
             raise ValueError(f"a rule for {len(empty)} systems has {needed} weights")
         return self
 
     def __call__(self, merged: Merged) -> Floats:
         """The nodule scores of lesions merged from exactly this rule's systems."""
-        log_odds = _features(merged) @ np.array(self.weights) + self.intercept
+        log_odds = features(merged) @ np.array(self.weights) + self.intercept
         return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
 
 
@@ -43,23 +44,24 @@ def learn_rule(lists: Mapping[str, Mapping[str, Marks]], reference: Reference) -
     from sklearn.linear_model import LogisticRegression  # slow to import, and the service never fits
 
     calibrations = {name: calibrate(lists[name], reference) for name in sorted(lists)}
-    features, labels = [], []
+    examples, labels = [], []
     for scan in sorted(set().union(*lists.values())):
         systems = [System(name=name, marks=lists[name].get(scan) or Marks.of()) for name in calibrations]
         merged = _merge(systems, calibrations)
-        true, false = reference.judge(scan, merged.positions)
-        features.append(_features(merged)[true | false])
+        _, false = reference.judge(scan, merged.positions)
+        # Only a nodule's best hit counts in a FROC curve, so only that one is an example.
+        true = np.zeros_like(false)
+        for hits in reference.hits(scan, merged.positions).T:
+            if hits.any():
+                true[np.where(hits, merged.votes.sum(axis=1), -1).argmax()] = True
+        examples.append(features(merged)[true | false])
         labels.append(true[true | false])
     truth = np.concatenate(labels)
     if truth.all() or not truth.any():
         raise InvalidInputError("a rule can be learned only from lists with both true and false markers")
-    fit = LogisticRegression(solver="newton-cholesky").fit(np.concatenate(features), truth)
+    fit = LogisticRegression(solver="newton-cholesky").fit(np.concatenate(examples), truth)
     return LearnedRule(calibrations=calibrations, weights=fit.coef_[0].tolist(), intercept=fit.intercept_[0])
 
 
 def _merge(systems: Sequence[System], calibrations: Mapping[str, Calibration]) -> Merged:
     return merge(systems, [calibrations[system.name](system.marks.scores) for system in systems])
-
-
-def _features(merged: Merged) -> Floats:
-    return np.hstack([merged.votes, merged.members >= 0])

@@ -23,6 +23,7 @@ _EDGE = 0.45
 _GROUND_GLASS_HU = 170
 _LEAST_HALO_MM = 2.0
 _LEAST_FREE_SHARE = 0.2
+_LEAST_LUNG_SHARE = 0.48
 
 
 def _even_directions(pairs: int) -> Floats:
@@ -76,7 +77,13 @@ def segment(volume: Volume, marker: Floats) -> Outline | None:
             break
         outline = Outline(centre=centre, radii=radii)
         centre = centre + 0.75 * (radii**4 @ _DIRECTIONS) / np.sum(radii**3)  # its centre of mass
-    return outline
+    return outline if outline and _juts_into_lung(volume, outline) else None
+
+
+def _juts_into_lung(volume: Volume, outline: Outline) -> bool:
+    """Tells a nodule on the pleura from a piece of plain chest wall, which has lung on under half its sides."""
+    around = volume.sample(outline.centre + _DIRECTIONS * (0.75 * outline.diameter_mm + 1.5))
+    return bool(np.mean(around < _DENSEST_LUNG_HU) >= _LEAST_LUNG_SHARE)
 
 
 def _onto_opacity(volume: Volume, marker: Floats) -> Floats:
