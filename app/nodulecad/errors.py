@@ -19,3 +19,19 @@ class NotAnalysableError(NodulecadError):
 
 class ConfigurationError(NodulecadError):
     """A setting, a model file or an optional package is missing or wrong."""
+
+
+class NotFoundError(NodulecadError):
+    """What was asked for is not stored."""
+
+
+class ConflictError(NodulecadError):
+    """A request contradicts what is stored, or does not fit its present state."""
+
+
+class UnavailableError(NodulecadError):
+    """The disk or the database cannot take the work now. Trying again later may help."""
+
+
+class DeliveryError(NodulecadError):
+    """A destination could not be reached, or did not store a report."""

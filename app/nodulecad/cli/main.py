@@ -8,6 +8,7 @@ import typer
 from nodulecad import RESEARCH_NOTICE, __version__
 from nodulecad.cli import (
     ct,
+    demo,
     detect,
     evaluate_ct,
     evaluate_radiograph,
@@ -34,6 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(service.commands)
+app.add_typer(demo.commands)
 app.add_typer(detect.commands)
 app.add_typer(ct.commands)
 app.add_typer(evaluate, name="evaluate")

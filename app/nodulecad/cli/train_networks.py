@@ -12,7 +12,9 @@ commands = typer.Typer()
 
 Data = Annotated[
     Path,
-    typer.Argument(exists=True, file_okay=False, help="The folder that holds nih/, montgomery/, ct_nodules/."),
+    typer.Argument(
+        exists=True, file_okay=False, help="The folder that holds nih/, montgomery/, ct_nodules/."
+    ),
 ]
 Out = Annotated[Path, typer.Option(file_okay=False, help="The folder that the weights are written to.")]
 Work = Annotated[
@@ -48,4 +50,6 @@ def chest(data: Data, out: Out, work: Work = _WORK, steps: Steps = 2400, seed: S
 
 def _need_torch() -> None:
     if not all(map(find_spec, ("torch", "onnx", "safetensors", "huggingface_hub"))):
-        raise ConfigurationError("Training a network needs the train extra: pip install '.[train]' in the checkout")
+        raise ConfigurationError(
+            "Training a network needs the train extra: pip install '.[train]' in the checkout"
+        )

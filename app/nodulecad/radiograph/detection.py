@@ -12,7 +12,7 @@ from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.lung_fields import LEFT, LUNGS_FILE, RIGHT, bounds
 from nodulecad.radiograph.markers import Detection, LungSegmenter, Marker, Method, Side
-from nodulecad.radiograph.model_files import digest, model_file
+from nodulecad.radiograph.model_files import digest, load_network, model_file
 from nodulecad.radiograph.network.method import NetworkMethod
 from nodulecad.radiograph.operating_points import OperatingPoints
 from nodulecad.radiograph.scale_space.active_shape_model import SHAPE_MODEL_FILE, with_shape_model_lungs
@@ -69,6 +69,13 @@ class Detector:
         if lungs is LungSegmenter.SHAPE_MODEL:
             files.append(model_file(SHAPE_MODEL_FILE, models))
         self.model = f"{resolve(method)}-{digest(files)}"
+        self._files = files
+
+    def load(self) -> None:
+        """Load the networks now, rather than for the first image."""
+        for file in self._files:
+            if file.suffix == ".onnx":
+                load_network(file)
 
     def detect(self, radiograph: Radiograph) -> Detection:
         """Raises ``NotAnalysableError`` where the picture shows no frontal chest."""

@@ -49,7 +49,9 @@ def resample(
     picture: NDArray[Any] = source.astype(np.float32, copy=False)
     while magnification(to_source) >= 2 and min(picture.shape[:2]) >= 2:
         rows, columns = picture.shape[0] // 2, picture.shape[1] // 2
-        picture = cv2.resize(picture[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+        picture = cv2.resize(
+            picture[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA
+        )
         to_source = scaling(0.5) @ to_source
     if (step := magnification(to_source)) > 1.1:
         picture = cv2.GaussianBlur(picture, (5, 5), 0.4 * np.sqrt(step**2 - 1))

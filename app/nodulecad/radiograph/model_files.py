@@ -35,8 +35,12 @@ def digest(files: Iterable[Path]) -> str:
 
 def run_network(file: Path, planes: NDArray[np.float32]) -> NDArray[np.float32]:
     """An ONNX network's output for one input of shape (channels, rows, columns)."""
-    (output,) = _session(file, file.stat().st_mtime_ns).run(None, {"input": planes[np.newaxis]})
+    (output,) = load_network(file).run(None, {"input": planes[np.newaxis]})
     return np.asarray(output[0], np.float32)
+
+
+def load_network(file: Path) -> onnxruntime.InferenceSession:
+    return _session(file, file.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)
@@ -46,4 +50,7 @@ def _session(file: Path, _written: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     # A plan is kept for every input shape, and shapes differ from chest to chest.
     options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no other base.
+        raise ConfigurationError(f"The model file {file} is damaged") from error

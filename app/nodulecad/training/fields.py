@@ -25,6 +25,7 @@ class Field:
         picture: (512, 512).
         lesions: (n, 3): x, y and diameter in field mm of the real lesions whose place is known.
         complete: There is no other lesion, so everything else may be learnt as normal.
+        diseased: It shows other disease, such as pneumonia or an effusion.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Field:
     lungs: Lungs
     lesions: NDArray[np.float64]
     complete: bool
+    diseased: bool
 
 
 def read_fields(cases: Sequence[Case], models: Path | None = None) -> list[Field]:
@@ -51,6 +53,7 @@ def read_fields(cases: Sequence[Case], models: Path | None = None) -> list[Field
                     lungs=chest.lungs,
                     lesions=np.reshape(lesions, (-1, 3)),
                     complete=case.group in ("normal", "other"),
+                    diseased=case.group == "other",
                 )
             )
     return fields

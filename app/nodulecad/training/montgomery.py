@@ -21,7 +21,9 @@ def read_montgomery(folder: Path) -> list[MaskedChest]:
 def _read_pair(image_file: Path, mask_file: Path) -> MaskedChest:
     image, mask = (cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in (image_file, mask_file))
     if image is None or mask is None or not image.shape == mask.shape == (LUNGS_SIZE, LUNGS_SIZE):
-        raise InvalidInputError(f"{image_file.name} and its mask must be pictures of {LUNGS_SIZE} pixels a side")
+        raise InvalidInputError(
+            f"{image_file.name} and its mask must be pictures of {LUNGS_SIZE} pixels a side"
+        )
     _, pieces, statistics, centres = cv2.connectedComponentsWithStats((mask > 127).astype(np.uint8))
     largest = 1 + np.argsort(statistics[1:, cv2.CC_STAT_AREA])[-2:]
     right, left = sorted(largest, key=lambda piece: centres[piece, 0])

@@ -27,13 +27,16 @@ def side_views(series: Path) -> list[Picture]:
     return views
 
 
-def not_a_chest(rng: np.random.Generator, chest: MaskedChest, laterals: Sequence[Picture], size: int) -> Picture:
+def not_a_chest(
+    rng: np.random.Generator, chest: MaskedChest, laterals: Sequence[Picture], size: int
+) -> Picture:
     """A (size, size) picture from 0 to 1 of one of several kinds."""
     left, top, width, height = np.multiply(bounds(chest.lungs), LUNGS_SIZE)
     kind = rng.integers(7)
     if kind == 0:
-        lateral = laterals[rng.integers(len(laterals))]
-        return _crop(rng, lateral, *rng.uniform(-25, 25, 2), *rng.uniform(210, 300, 2), size)
+        lateral = laterals[int(rng.integers(len(laterals)))]
+        (left, top), (width, height) = rng.uniform(-25, 25, 2), rng.uniform(210, 300, 2)
+        return _crop(rng, lateral, left, top, width, height, size)
     if kind == 1:  # One lung filling the picture is the nearest that a frontal chest comes to a lateral.
         x, y, w, h = cv2.boundingRect((chest.lungs == rng.choice([RIGHT, LEFT])).astype(np.uint8))
         return _crop(rng, chest.picture, x - 0.2 * w, y - 0.2 * h, 1.35 * w, rng.uniform(1.2, 1.6) * h, size)
@@ -44,14 +47,21 @@ def not_a_chest(rng: np.random.Generator, chest: MaskedChest, laterals: Sequence
         return _crop(rng, chest.picture, left, 0, width, max(top + height * rng.uniform(0, 0.25), 30), size)
     if kind == 4:
         side = width * rng.uniform(0.2, 0.5)
-        return _crop(rng, chest.picture, *rng.uniform(0, LUNGS_SIZE - side, 2), side, side, size)
+        left, top = rng.uniform(0, LUNGS_SIZE - side, 2)
+        return _crop(rng, chest.picture, left, top, side, side, size)
     if kind == 5:
         return _scrambled(rng, _crop(rng, chest.picture, 0, 0, LUNGS_SIZE, LUNGS_SIZE, size))
     return _drawn_body(rng, size)
 
 
 def _crop(
-    rng: np.random.Generator, picture: Picture, left: float, top: float, width: float, height: float, size: int
+    rng: np.random.Generator,
+    picture: Picture,
+    left: float,
+    top: float,
+    width: float,
+    height: float,
+    size: int,
 ) -> Picture:
     turn = translation(0.5, 0.5) @ rotation(rng.normal(0, 6)) @ translation(-0.5, -0.5)
     box = translation(left, top) @ scaling(width, height) @ turn @ scaling(1 / size)
@@ -73,5 +83,7 @@ def _drawn_body(rng: np.random.Generator, size: int) -> Picture:
         axes = size * rng.uniform(0.05, 0.8), size * rng.uniform(0.3, 2)
         cv2.ellipse(part, (tuple(size * rng.uniform(0.1, 0.9, 2)), axes, angle + rng.normal(0, 8)), (1,), -1)
         picture += cv2.blur(part, (int(rng.integers(1, 9)),) * 2) * np.float32(rng.uniform(0.3, 1))
-    picture += np.abs(smooth_noise(rng, int(rng.integers(2, size)), size)) * np.float32(rng.uniform(0.01, 0.2))
+    picture += np.abs(smooth_noise(rng, int(rng.integers(2, size)), size)) * np.float32(
+        rng.uniform(0.01, 0.2)
+    )
     return np.asarray(picture / picture.max(), np.float32)

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulecad.radiograph.chest import FIELD_MM
 from nodulecad.radiograph.geometry import Affine, resample, rotation, scaling, transform, translation
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LUNGS_SIZE, bounds
@@ -25,7 +24,7 @@ class Scene:
 
     Attributes:
         lesions: (n, 3): x, y and diameter in pixels. The first ``real`` are real, of loosely known size.
-        complete: There is no other lesion.
+        complete: As in the field; ``diseased`` likewise.
     """
 
     picture: Picture
@@ -33,6 +32,7 @@ class Scene:
     lesions: NDArray[np.float64]
     real: int
     complete: bool
+    diseased: bool
 
 
 def make_scene(rng: np.random.Generator, field: Field, simulator: NoduleSimulator) -> Scene:
@@ -48,7 +48,12 @@ def make_scene(rng: np.random.Generator, field: Field, simulator: NoduleSimulato
     count = int(rng.integers(2, 12)) if field.complete else 0
     lesions = add_lesions(rng, picture, lungs, simulator, count, real)
     return Scene(
-        picture=_other_equipment(rng, picture), top=top, lesions=lesions, real=len(real), complete=field.complete
+        picture=_other_equipment(rng, picture),
+        top=top,
+        lesions=lesions,
+        real=len(real),
+        complete=field.complete,
+        diseased=field.diseased,
     )
 
 
@@ -78,9 +83,14 @@ def add_lesions(
         shadow = _roughened(rng, simulator.shadow(rng, diameter))
         if kind != 2 and diameter_mm > 25 and rng.random() < 0.5:
             shadow *= _within(lungs, x, y, len(shadow))
-        contrast = 0.082 * (diameter_mm / 10) ** 0.62 * vividness * np.exp(rng.normal(0, 0.3))
+        # The smallest nodules show only when they are dense.
+        contrast = 0.078 * (max(diameter_mm, 14) / 10) ** 0.6 * vividness * np.exp(rng.normal(0, 0.3))
         white = max(rng.uniform(1.0, 1.4), picture[int(y), int(x)] + 0.35)
-        add_shadow(picture, shadow, x, y, min(contrast, 0.62) * (1.15 if kind == 2 else 1), white)
+        if kind != 2 and rng.random() < (diameter_mm - 35) / 50:
+            # A mass that fills the depth of the chest is as bright as the heart, and hides the vessels.
+            white = rng.uniform(0.7, 1.05)
+            contrast = (white - 0.3) * rng.uniform(0.7, 0.95)
+        add_shadow(picture, shadow, x, y, contrast * (1.15 if kind == 2 else 1), white)
         lesions.append((x, y, diameter))
     return np.reshape(lesions, (-1, 3))
 
@@ -96,7 +106,7 @@ def _jitter(rng: np.random.Generator) -> Affine:
 
 
 def _diameter_mm(rng: np.random.Generator) -> float:
-    low, high = ((6, 10), (10, 24), (24, 50), (50, FIELD_MM / 3))[rng.choice(4, p=(0.17, 0.5, 0.24, 0.09))]
+    low, high = ((5, 10), (10, 24), (24, 50), (50, 140))[rng.choice(4, p=(0.21, 0.46, 0.23, 0.1))]
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -104,9 +114,9 @@ def _places(lungs: Picture) -> list[NDArray[np.intp]]:
     """(row, column) of pixels in the lungs, along their edges, and behind the heart and the diaphragm."""
     inside = (lungs > 0.5).astype(np.uint8)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
-    rows, columns = np.indices(lungs.shape, sparse=True)
+    rows, columns = np.arange(len(lungs))[:, np.newaxis], np.arange(lungs.shape[1])
     behind = cv2.dilate(inside, np.ones((32, 1), np.uint8), anchor=(0, 31))
-    behind |= cv2.dilate(inside, np.ones((1, 81), np.uint8))
+    behind = np.maximum(behind, cv2.dilate(inside, np.ones((1, 81), np.uint8)))
     used_rows, used_columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
     hidden = (
         (behind > inside)
@@ -120,9 +130,9 @@ def _places(lungs: Picture) -> list[NDArray[np.intp]]:
 def _roughened(rng: np.random.Generator, shadow: Picture) -> Picture:
     """Real lesions range from sharp and even to ill-defined and patchy."""
     side = len(shadow)
-    shadow = shadow ** np.float32(rng.uniform(0.65, 1.2))
+    shadow = shadow ** np.float32(rng.uniform(0.5, 1.15))
     shadow *= np.exp(smooth_noise(rng, int(rng.integers(4, 12)), side) * np.float32(rng.uniform(0, 0.2)))
-    softness = 0.3 + rng.uniform(0, 0.5) + 0.045 * side * rng.random() ** 3
+    softness = 0.3 + rng.uniform(0, 0.4) + 0.04 * side * rng.random() ** 4
     shadow = np.asarray(cv2.GaussianBlur(shadow, (0, 0), softness), np.float32)
     return np.asarray(shadow / shadow.max(), np.float32)
 
@@ -136,9 +146,13 @@ def _within(lungs: Picture, x: float, y: float, side: int) -> Picture:
 def _other_equipment(rng: np.random.Generator, picture: Picture) -> Picture:
     offset = np.float32(rng.uniform(0.3, 0.7))
     gamma = np.float32(np.exp(rng.normal(0, 0.4)))
-    picture = (np.maximum(picture + offset, 0.01) ** gamma - offset**gamma) / ((1 + offset) ** gamma - offset**gamma)
+    picture = (np.maximum(picture + offset, 0.01) ** gamma - offset**gamma) / (
+        (1 + offset) ** gamma - offset**gamma
+    )
     if rng.random() < 0.6:
-        picture += (picture - blur(picture, float(np.exp(rng.uniform(0, 2.5))))) * np.float32(rng.uniform(-0.3, 0.9))
+        picture += (picture - blur(picture, float(np.exp(rng.uniform(0, 2.5))))) * np.float32(
+            rng.uniform(-0.3, 0.9)
+        )
     if rng.random() < 0.4:
         picture += rng.standard_normal(picture.shape, np.float32) * np.float32(rng.uniform(0, 0.02))
     if rng.random() < 0.2:
@@ -146,6 +160,8 @@ def _other_equipment(rng: np.random.Generator, picture: Picture) -> Picture:
         for _ in range(rng.integers(1, 4)):
             text = "".join(rng.choice(list("ABCDEGLOPRSTU0123689 "), rng.integers(1, 12)))
             corner = int(rng.integers(COLUMNS)), int(rng.integers(ROWS))
-            cv2.putText(ink, text, corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.2, 0.7), (255,), rng.choice([1, 2]))
+            cv2.putText(
+                ink, text, corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.2, 0.7), (255,), rng.choice([1, 2])
+            )
         picture += (np.float32(rng.uniform(0.9, 1.25)) - picture) * (ink / np.float32(255))
     return np.asarray(picture, np.float32)

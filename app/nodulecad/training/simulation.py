@@ -61,7 +61,9 @@ class NoduleSimulator:
         return self._projections[rng.choice(len(nearness), p=nearness / nearness.sum())]
 
 
-def add_shadow(image: Picture, shadow: Picture, x: float, y: float, contrast: float, white: float = 1.2) -> None:
+def add_shadow(
+    image: Picture, shadow: Picture, x: float, y: float, contrast: float, white: float = 1.2
+) -> None:
     """Brighten ``image`` in place around the pixel that holds (x, y).
 
     ``contrast`` is the rise at the shadow's peak over mid-lung grey (0.3). The rise shrinks to nothing
@@ -81,7 +83,9 @@ def _width(shape: Picture) -> float:
 def _lobes(rng: np.random.Generator, count: int) -> Picture:
     """The thickness of overlapping spheres, bent a little so that no outline is a true circle."""
     grid = np.mgrid[-1 : 1 : _CANVAS * 1j, -1 : 1 : _CANVAS * 1j]
-    bend = [cv2.resize(rng.normal(0, 0.04, (5, 5)), grid.shape[1:], interpolation=cv2.INTER_CUBIC) for _ in grid]
+    bend = [
+        cv2.resize(rng.normal(0, 0.04, (5, 5)), grid.shape[1:], interpolation=cv2.INTER_CUBIC) for _ in grid
+    ]
     points = grid + bend
     total = np.zeros((_CANVAS, _CANVAS))
     for _ in range(count):

@@ -19,7 +19,7 @@ class MaskedChest:
     lungs: Lungs
 
     def square(self, rng: np.random.Generator, widest: float, degrees: float) -> Affine:
-        """From the unit square to a random view that holds both lungs, at most ``widest`` times their size."""
+        """From the unit square to a random view of both lungs, at most ``widest`` times their size."""
         left, top, width, height = np.multiply(bounds(self.lungs), LUNGS_SIZE)
         side = max(width, height) * (1.02 + (widest - 1.02) * rng.random() ** 2)
         slack = np.array([side - width, side - height]) * rng.uniform(-0.45, 0.45, 2)
@@ -65,7 +65,9 @@ def with_other_equipment(rng: np.random.Generator, picture: Picture) -> Picture:
     size = picture.shape[0]
     result = np.clip(picture, 0, 1) ** np.float32(np.exp(rng.normal(0, 0.35)))
     result += smooth_noise(rng, 3, size) * np.float32(rng.uniform(0, 0.07))
-    result -= cv2.blur(result, (int(size * rng.uniform(0.03, 0.3)) | 1,) * 2) * np.float32(rng.uniform(-0.3, 0.6))
+    result -= cv2.blur(result, (int(size * rng.uniform(0.03, 0.3)) | 1,) * 2) * np.float32(
+        rng.uniform(-0.3, 0.6)
+    )
     result += rng.standard_normal(result.shape, np.float32) * np.float32(rng.uniform(0, 0.012))
     low, high = result.min(), result.max()
     for _ in range(rng.integers(3)):
@@ -74,5 +76,5 @@ def with_other_equipment(rng: np.random.Generator, picture: Picture) -> Picture:
     if rng.random() < 0.35:
         shade = low if rng.random() < 0.7 else high
         for quarters in np.flatnonzero(rng.random(4) < 0.5):
-            np.rot90(result, quarters)[: rng.integers(1, size // 9)] = shade
+            np.rot90(result, int(quarters))[: rng.integers(1, size // 9)] = shade
     return np.asarray(result, np.float32)

@@ -37,9 +37,12 @@ def fit(network: nn.Module, loss: Loss, run: Run) -> None:
     """Train in place, and leave the network in evaluation mode with a running average of its weights."""
     network.to(DEVICE, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     weights = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, run.learning_rate, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+    optimiser = torch.optim.AdamW(
+        weights, run.learning_rate, betas=(0.9, 0.99), weight_decay=0.02, fused=True
+    )
     decay = max(0.0, 1 - 12 / run.steps)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+    average = AveragedModel(network, multi_avg_fn=blend, use_buffers=True)
     parts: dict[str, nn.Module | torch.optim.Optimizer] = {
         "network": network,
         "optimiser": optimiser,

@@ -14,6 +14,7 @@ from nodulecad.training.scenes import Scene
 
 _LESIONS_PER_SCENE = 5.0
 _REAL_WEIGHT = 2.0
+_MASS_MM = 40.0
 
 
 def lesion_loss(maps: Tensor, scenes: Sequence[Scene]) -> Tensor:
@@ -31,6 +32,9 @@ def _scene_loss(maps: Tensor, scene: Scene) -> Tensor:
     clear = (distance > 0.55 * diameter + 0.8 * STRIDE).all(axis=0)
     real = np.arange(len(x)) < scene.real
     logits, *shape = maps.flatten(1)
+    if scene.diseased:
+        # Pneumonia and collapse can look just like a mass. Learning them as normal would hide masses too.
+        clear &= (shape[2] < np.log(_MASS_MM / UNIT_MM)).cpu().numpy()
 
     # Focal loss (Lin et al. 2017): the many plain cells must not drown the few that look like lesions.
     false_marks = (logits.sigmoid() ** 2 * functional.softplus(logits) * tensor(clear & scene.complete)).sum()
@@ -45,4 +49,5 @@ def _scene_loss(maps: Tensor, scene: Scene) -> Tensor:
     # Boxes are loose, so real lesions teach where the centre is but not the size.
     trust = np.where(real[:, np.newaxis], [0.5, 0.5, 0.0], 1.0)[:, :, np.newaxis]
     share = near / np.maximum(near.sum(axis=1, keepdims=True), 1)
-    return false_marks + misses.sum() + 0.6 * (errors * tensor(trust * share[:, np.newaxis])).sum()
+    loss: Tensor = false_marks + misses.sum() + 0.6 * (errors * tensor(trust * share[:, np.newaxis])).sum()
+    return loss

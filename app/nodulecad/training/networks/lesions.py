@@ -43,16 +43,19 @@ def train_lesions(
         # Each round has a folder of its own, so that a resumed run labels with the same weights.
         real = label_lesions(reported, held_out, work / f"round-{index}") if index else []
         folder = work / f"round-{index + 1}"
-        run = Run(checkpoint=folder / "network.pt", steps=max(1, round(share * steps)), learning_rate=rate, seed=seed + index)
+        run = Run(
+            checkpoint=folder / "network.pt",
+            steps=max(1, round(share * steps)),
+            learning_rate=rate,
+            seed=seed + index,
+        )
         fit_round(network, normal, real, simulator, run)
         network.freeze_early_stages()
     _calibrate(network, held_out, simulator, folder, seed)
     export(network, _SHAPE, out / NETWORK_FILE)
 
 
-def fine_tune(
-    fields: Sequence[Field], simulator: NoduleSimulator, start: Path, out: Path, run: Run
-) -> None:
+def fine_tune(fields: Sequence[Field], simulator: NoduleSimulator, start: Path, out: Path, run: Run) -> None:
     """Go on from exported weights, with a site's boxed and normal images."""
     network = LesionNetwork()
     load_exported(network, start)
@@ -64,14 +67,18 @@ def fine_tune(
 
 
 def fit_round(
-    network: LesionNetwork, normal: Sequence[Field], real: Sequence[Field], simulator: NoduleSimulator, run: Run
+    network: LesionNetwork,
+    normal: Sequence[Field],
+    real: Sequence[Field],
+    simulator: NoduleSimulator,
+    run: Run,
 ) -> None:
     """Train on normal fields with simulated lesions, and on one with real lesions a batch."""
 
     def loss(rng: np.random.Generator) -> Tensor:
         batch = [normal[index] for index in rng.integers(len(normal), size=_NORMAL_PER_BATCH)]
         if real:
-            batch.append(real[rng.integers(len(real))])
+            batch.append(real[int(rng.integers(len(real)))])
         scenes = [make_scene(rng, field, simulator) for field in batch]
         return lesion_loss(network(tensor([input_planes(s.picture, s.top) for s in scenes])), scenes)
 

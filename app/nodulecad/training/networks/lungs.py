@@ -101,11 +101,14 @@ def _loss(network: LungNetwork, rng: np.random.Generator, sources: list[Sequence
     pictures, masks = [], []
     for index in range(_BATCH):
         source = sources[index % len(sources)]
-        chest = source[rng.integers(len(source))]
+        chest = source[int(rng.integers(len(source)))]
         square = chest.square(rng, widest=2.4, degrees=6)
         picture = resample(with_disease(rng, chest), square @ scaling(1 / size), (size, size), fill=0.0)
         mask = np.array(
-            [resample(chest.lungs == side, square @ scaling(1 / half), (half, half), 0.0) for side in (RIGHT, LEFT)]
+            [
+                resample(chest.lungs == side, square @ scaling(1 / half), (half, half), 0.0)
+                for side in (RIGHT, LEFT)
+            ]
         )
         if rng.random() < 0.15:
             picture, mask = picture[:, ::-1], mask[::-1, :, ::-1]

@@ -48,7 +48,7 @@ def train_view(
 def _example(
     rng: np.random.Generator, chests: Sequence[MaskedChest], laterals: Sequence[Picture]
 ) -> tuple[Picture, int]:
-    chest = chests[rng.integers(len(chests))]
+    chest = chests[int(rng.integers(len(chests)))]
     frontal = rng.random() < 0.6
     if frontal:
         view = chest.square(rng, widest=2.4, degrees=7) @ scaling(1 / VIEW_SIZE)

@@ -1,0 +1,117 @@
+"""Liveness, readiness and Prometheus metrics. Metrics come from the database, so they cover every worker."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from pydantic import BaseModel
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from nodulecad import __version__
+from nodulecad.api.dependencies import Service
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.worker import live_workers
+from nodulecad.storage.tables import WAITING, Analysis, Delivery, DeliveryStatus, Input, Status, now
+
+router = APIRouter(tags=["Operations"])
+
+_RECENT_ANALYSES = 500
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str = __version__
+
+
+class Readiness(Health):
+    workers: int
+
+
+@router.get("/health")
+async def health() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@router.get("/ready")
+def ready(runtime: Service) -> Readiness:
+    """An image sent now would be accepted: the database answers, and the disk has room."""
+    runtime.files.check_room()
+    with runtime.database.reading() as session:
+        return Readiness(workers=sum(live_workers(session).values()))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(runtime: Service) -> bytes:
+    """In the Prometheus text format."""
+    return generate_latest(_Collector(runtime))
+
+
+@dataclass
+class _Collector:
+    runtime: Runtime
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield GaugeMetricFamily("nodulecad_disk_free_bytes", "In DATA_DIR", self.runtime.files.free_bytes())
+        with self.runtime.database.reading() as session:
+            yield GaugeMetricFamily("nodulecad_workers", "Live workers", sum(live_workers(session).values()))
+            yield from _inputs(session)
+            yield from _deliveries(session, [target.label for target in self.runtime.settings.destinations])
+            yield _stage_times(session)
+
+
+def _inputs(session: Session) -> Iterator[GaugeMetricFamily]:
+    counts = dict(session.execute(select(Input.status, func.count()).group_by(Input.status)).all())
+    inputs = GaugeMetricFamily("nodulecad_inputs", "Stored inputs", labels=["status"])
+    for status in Status:
+        inputs.add_metric([status], counts.get(status, 0))
+    yield inputs
+    yield GaugeMetricFamily(
+        "nodulecad_queue_depth", "Inputs not yet analysed", sum(counts.get(s, 0) for s in WAITING)
+    )
+    oldest = session.scalar(select(func.min(Input.queued_at)).where(Input.status.in_(WAITING)))
+    yield GaugeMetricFamily(
+        "nodulecad_queue_age_seconds", "Of the oldest input not yet analysed", _age(oldest)
+    )
+
+
+def _deliveries(session: Session, configured: list[str]) -> Iterator[GaugeMetricFamily]:
+    groups = Delivery.destination, Delivery.status
+    query = select(*groups, func.count(), func.min(Delivery.queued_at)).group_by(*groups)
+    found = {(name, status): (count, oldest) for name, status, count, oldest in session.execute(query)}
+    counts = GaugeMetricFamily("nodulecad_deliveries", "Stored deliveries", labels=["destination", "status"])
+    ages = GaugeMetricFamily("nodulecad_delivery_age_seconds", "Of the oldest queued", labels=["destination"])
+    for name in sorted({*configured, *(name for name, _ in found)}):
+        for status in DeliveryStatus:
+            count, oldest = found.get((name, status), (0, None))
+            counts.add_metric([name, status], count)
+            if status is DeliveryStatus.QUEUED:
+                ages.add_metric([name], _age(oldest))
+    yield from (counts, ages)
+
+
+def _stage_times(session: Session) -> GaugeMetricFamily:
+    times = defaultdict(list)
+    for seconds in session.scalars(
+        select(Analysis.seconds).order_by(Analysis.id.desc()).limit(_RECENT_ANALYSES)
+    ):
+        for stage, value in seconds.items():
+            times[stage].append(value)
+    help_text = f"Over the last {_RECENT_ANALYSES} analyses; total includes the time in the queue"
+    gauge = GaugeMetricFamily("nodulecad_stage_seconds", help_text, labels=["stage", "percentile"])
+    for stage, values in times.items():
+        for percentile in (50, 99):
+            gauge.add_metric([stage, str(percentile)], float(np.percentile(values, percentile)))
+    return gauge
+
+
+def _age(time: datetime | None) -> float:
+    return (now() - time).total_seconds() if time else 0.0

@@ -1,0 +1,46 @@
+"""Downloading a report."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from nodulecad.api.dependencies import Caller, InputUid, Pool, Service, StudyUid
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.errors import ConflictError, NotFoundError
+from nodulecad.pipeline.reporting import report_file
+from nodulecad.storage.files import disk_faults
+from nodulecad.storage.studies import find_study, inputs_of, reports_of
+from nodulecad.storage.tables import WAITING, InputKind
+
+router = APIRouter(tags=["Markers"])
+
+
+class DicomResponse(Response):
+    media_type = "application/dicom"
+
+
+@router.get("/studies/{uid}/report", response_class=DicomResponse)
+def get_report(
+    uid: StudyUid,
+    runtime: Service,
+    pool: Pool,
+    actor: Caller,
+    input_uid: InputUid = None,
+    form: Annotated[ReportFormat, Query(alias="format")] = ReportFormat.TID1500,
+) -> Response:
+    """The latest report of an input, as a DICOM file. Name the input where several have one."""
+    with runtime.database.reading() as session:
+        rows = inputs_of(session, find_study(session, uid), InputKind.RADIOGRAPH, InputKind.CT, uid=input_uid)
+        if any(row.status in WAITING for row in rows):
+            raise ConflictError("The analysis has not finished")
+        reports = [report for row in rows for report in reports_of(session, row.id)[:1]]
+    if not reports:
+        raise NotFoundError("No such input has been analysed, so there is no report")
+    if len(reports) > 1:
+        raise ConflictError("The study has several reports: choose one with ?input=")
+    file = report_file(runtime, pool, reports[0].id, form)
+    runtime.audit.record(actor, "read-report", uid)
+    with disk_faults():
+        return DicomResponse(
+            file.read_bytes(), headers={"Content-Disposition": f'attachment; filename="{form}.dcm"'}
+        )

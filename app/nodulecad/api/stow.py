@@ -1,0 +1,99 @@
+"""STOW-RS (PS3.18 10.5), the DICOMweb counterpart of C-STORE."""
+
+from collections.abc import Sequence
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydicom import Dataset
+
+from nodulecad.api.dependencies import Caller, Service, StudyUid
+from nodulecad.api.uploads import Part, content_type, received_parts
+from nodulecad.dicom.statuses import status_of
+from nodulecad.errors import InvalidInputError, UnavailableError
+from nodulecad.pipeline.intake import DicomObject, accept_file
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.senders import Sender
+from nodulecad.storage.audit import Actor
+
+
+class DicomJsonResponse(JSONResponse):
+    media_type = "application/dicom+json"
+
+
+router = APIRouter(
+    prefix="/dicom-web",
+    tags=["DICOMweb"],
+    default_response_class=DicomJsonResponse,
+    responses={
+        202: {"description": "Some instances were stored."},
+        409: {"description": "No instance was stored.", "content": {DicomJsonResponse.media_type: {}}},
+    },
+)
+
+_BODY = {"requestBody": {"required": True, "content": {"multipart/related": {"schema": {"type": "string"}}}}}
+
+
+@router.post("/studies", openapi_extra=_BODY)
+async def store(request: Request, runtime: Service, actor: Caller) -> DicomJsonResponse:
+    """Store instances. They are analysed and reported as if they had come by C-STORE."""
+    return await _store(request, runtime, actor, None)
+
+
+@router.post("/studies/{uid}", openapi_extra=_BODY)
+async def store_in_study(
+    uid: StudyUid, request: Request, runtime: Service, actor: Caller
+) -> DicomJsonResponse:
+    """Store instances, refusing those of any other study."""
+    return await _store(request, runtime, actor, uid)
+
+
+async def _store(
+    request: Request, runtime: Runtime, actor: Actor, study_uid: str | None
+) -> DicomJsonResponse:
+    header = content_type(request)
+    if (header.get_content_type(), header.get_param("type", "application/dicom")) != (
+        "multipart/related",
+        "application/dicom",
+    ):
+        raise HTTPException(415, 'Send multipart/related; type="application/dicom"')
+    async with received_parts(request, runtime.files) as parts:
+        if not parts:
+            raise InvalidInputError("The body has no parts")
+        return await run_in_threadpool(_accept_each, runtime, parts, Sender(actor=actor), study_uid)
+
+
+def _accept_each(
+    runtime: Runtime, parts: Sequence[Part], sender: Sender, study_uid: str | None
+) -> DicomJsonResponse:
+    stored: list[Dataset] = []
+    failed: list[Dataset] = []
+    unreadable: list[Dataset] = []
+    for part in parts:
+        item = Dataset()
+        try:
+            content = DicomObject.read(part.file.path)
+            item.ReferencedSOPClassUID = content.identity.class_uid
+            item.ReferencedSOPInstanceUID = content.identity.instance_uid
+            if study_uid not in (None, content.study_uid):
+                raise InvalidInputError("It belongs to another study")
+            accept_file(runtime, part.take(), sender, content)
+            stored.append(item)
+        except (InvalidInputError, UnavailableError) as error:
+            if isinstance(error, UnavailableError) and not stored:
+                raise
+            item.FailureReason = status_of(error)
+            item.ErrorComment = str(error)[:64]
+            (failed if "ReferencedSOPInstanceUID" in item else unreadable).append(item)
+    answer = Dataset()
+    sequences = {
+        "ReferencedSOPSequence": stored,
+        "FailedSOPSequence": failed,
+        "OtherFailuresSequence": unreadable,
+    }
+    for keyword, items in sequences.items():
+        if items:
+            setattr(answer, keyword, items)
+    return DicomJsonResponse(
+        answer.to_json_dict(), 200 if len(stored) == len(parts) else 202 if stored else 409
+    )

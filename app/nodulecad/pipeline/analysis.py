@@ -1,0 +1,98 @@
+"""The job that analyses one input and stores what it found."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from nodulecad import __version__
+from nodulecad.errors import NodulecadError, NotFoundError, UnavailableError
+from nodulecad.logs import describe, event
+from nodulecad.pipeline.conflicts import compare_held
+from nodulecad.pipeline.ct_analysis import ct_work, seconds_until_quiet
+from nodulecad.pipeline.pool import WorkerPool
+from nodulecad.pipeline.reporting import record_report
+from nodulecad.pipeline.routing import plan_deliveries
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.scheduling import schedule
+from nodulecad.pipeline.work.outcome import Outcome, not_analysed
+from nodulecad.pipeline.work.radiographs import analyse_radiograph
+from nodulecad.storage.studies import instances_of, lock_input, summarise
+from nodulecad.storage.tables import WAITING, Analysis, Candidate, Input, InputKind, Status, now
+
+
+def analyse(runtime: Runtime, pool: WorkerPool, input_id: int, revision: int, *, urgent: bool) -> None:
+    """Raises only ``UnavailableError``; any other fault makes a failed input."""
+    row = _begin(runtime, input_id, revision, urgent=urgent)
+    if row is None:
+        return
+    try:
+        if row.kind is InputKind.HELD:
+            compare_held(runtime, pool, row, urgent=urgent)
+        else:
+            _finish(runtime, row, pool.run(_work(runtime, row), urgent=urgent))
+    except UnavailableError:
+        raise
+    except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a failed input
+        if not isinstance(error, NodulecadError):
+            event("unexpected error", error=error, input=input_id)
+        reported = row.kind is InputKind.RADIOGRAPH or bool(row.study.identity.get("patient_id"))
+        model = f"nodulecad-{__version__}"
+        _finish(runtime, row, not_analysed("failed", describe(error), model, reported=reported))
+
+
+def _due(session: Session, input_id: int, revision: int) -> Input | None:
+    row = lock_input(session, input_id)
+    return row if row and row.revision == revision and row.status in WAITING else None
+
+
+def _begin(runtime: Runtime, input_id: int, revision: int, *, urgent: bool) -> Input | None:
+    with runtime.transaction() as session:
+        row = _due(session, input_id, revision)
+        if row is None:
+            return None
+        if row.kind is InputKind.CT and (delay := seconds_until_quiet(runtime, row)) > 0:
+            schedule(runtime, session, row, urgent=urgent, delay=delay)
+            return None
+        row.status = Status.RUNNING
+        summarise(session, row.study)
+        return row
+
+
+def _work(runtime: Runtime, row: Input) -> Callable[[], Outcome]:
+    with runtime.database.reading() as session:
+        if row.kind is InputKind.CT:
+            return ct_work(runtime, session, row)
+        files = [runtime.files.path(instance.file) for instance in instances_of(session, row.id)]
+    if not files or not files[0].exists():
+        raise NotFoundError("The image's file is no longer in DATA_DIR")
+    return partial(analyse_radiograph, files[0], runtime.settings)
+
+
+def _finish(runtime: Runtime, begun: Input, outcome: Outcome) -> None:
+    with runtime.transaction() as session:
+        row = _due(session, begun.id, begun.revision)
+        if row is None:
+            return
+        row.status, row.reason, row.suspicion = Status(outcome.status), outcome.reason, outcome.suspicion
+        seconds = outcome.seconds | {"total": (now() - row.queued_at).total_seconds()}
+        session.add(
+            Analysis(
+                input_id=row.id,
+                status=row.status,
+                reason=outcome.reason,
+                model=outcome.model,
+                suspicion=outcome.suspicion,
+                details=outcome.details,
+                seconds=seconds,
+                candidates=[
+                    Candidate(rank=rank, score=marker["score"], marker=marker)
+                    for rank, marker in enumerate(outcome.candidates)
+                ],
+            )
+        )
+        if outcome.report is not None and row.kind is not InputKind.HELD:
+            record_report(session, row, outcome.report)
+            plan_deliveries(runtime, session, row)
+        summarise(session, row.study)
+    event("input analysed", input=row.id, status=row.status, seconds=round(seconds["total"], 3))

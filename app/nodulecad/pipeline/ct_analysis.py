@@ -1,0 +1,41 @@
+"""Gathering what the analysis of a CT series needs from the database."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from nodulecad.ct.analysis import rule_name
+from nodulecad.ct.lists import MarkerList
+from nodulecad.errors import NotFoundError
+from nodulecad.pipeline.cad_systems import calibrations, learned_rule
+from nodulecad.pipeline.patients import identity_of
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.work.ct import Series, analyse_series
+from nodulecad.pipeline.work.outcome import Outcome
+from nodulecad.storage import tables
+from nodulecad.storage.studies import instances_of
+from nodulecad.storage.tables import Input, now
+
+
+def seconds_until_quiet(runtime: Runtime, row: Input) -> float:
+    """DICOM has no way to say that a series is complete, so a pause has to stand for it."""
+    if row.sliced_at is None:
+        return 0
+    return runtime.settings.series_quiet_seconds - (now() - row.sliced_at).total_seconds()
+
+
+def ct_work(runtime: Runtime, session: Session, row: Input) -> Callable[[], Outcome]:
+    files = {instance.uid: runtime.files.path(instance.file) for instance in instances_of(session, row.id)}
+    stored = session.scalars(select(tables.MarkerList).filter_by(input_id=row.id).order_by("id")).all()
+    lists = []
+    for each in stored:
+        report = files.pop(each.instance_uid or "", None)
+        source = MarkerList.parse(each.document, "A stored list") if each.document else report
+        if source is None:
+            raise NotFoundError("A report that marks this series' slices has been deleted")
+        lists.append(source)
+    series = Series(identity=identity_of(row.study), lists=lists, slices=list(files.values()))
+    rule = rule_name([each for each in lists if isinstance(each, MarkerList)])
+    return partial(analyse_series, series, calibrations(session), learned_rule(session, rule))

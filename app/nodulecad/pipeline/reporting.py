@@ -1,0 +1,89 @@
+"""An input's reports: when a new one is due, and its file in each form."""
+
+import hashlib
+import json
+import uuid
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.errors import ConflictError, NotFoundError
+from nodulecad.pipeline.patients import identity_of
+from nodulecad.pipeline.pool import WorkerPool
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.work.outcome import Reportable
+from nodulecad.pipeline.work.reports import write_report
+from nodulecad.storage.studies import instances_of, lock_input, reports_of
+from nodulecad.storage.tables import Input, InputKind, Report, ReportFile, Study
+
+_NOT_THE_RESULT = ("model", "other_markers", "false_marks_per_image", "images")
+"""A change in these alone does not alter what a reader is told."""
+
+
+def record_report(session: Session, row: Input, result: Reportable) -> None:
+    """Add a report, unless the latest already says the same of the same patient."""
+    essence = {key: value for key, value in result.content.items() if key not in _NOT_THE_RESULT}
+    described = [essence, row.study.identity.get("patient_id"), result.obstacle]
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
+    reports = list(reports_of(session, row.id))
+    if reports and reports[0].obstacle:  # It was never written, so nothing needs to replace it.
+        session.delete(reports.pop(0))
+    if not reports or reports[0].digest != digest:
+        session.add(
+            Report(
+                input_id=row.id,
+                uid_seed=uuid.uuid4().hex,
+                replaces_seed=reports[0].uid_seed if reports else None,
+                digest=digest,
+                content=result.content,
+                negative=result.negative,
+                obstacle=result.obstacle,
+            )
+        )
+
+
+def report_file(runtime: Runtime, pool: WorkerPool, report_id: int, form: ReportFormat) -> Path:
+    """The report in one form, written now if it has not been before."""
+    with runtime.database.reading() as session:
+        if written := session.get(ReportFile, (report_id, form)):
+            return runtime.files.path(written.file)
+        report = session.get(Report, report_id)
+        if report is None:
+            raise NotFoundError("The report has been deleted")
+        if report.obstacle:
+            raise ConflictError(report.obstacle)
+        row = session.get_one(Input, report.input_id)
+        identity = identity_of(session.get_one(Study, row.study_id))
+        source = None
+        if row.kind is not InputKind.CT:
+            if not (instances := instances_of(session, row.id)):
+                raise NotFoundError(
+                    "The image has been deleted, so this form of its report cannot be written"
+                )
+            source = runtime.files.path(instances[0].file)
+
+    naming = {
+        "uid_seed": report.uid_seed,
+        "replaces_seed": report.replaces_seed,
+        "created_at": report.created_at,
+    }
+    data = pool.run(partial(write_report, form, report.content | naming, identity, source), urgent=True)
+
+    file, in_doubt = runtime.files.create(), False
+    try:
+        file.write(data)
+        file.make_durable()
+        with runtime.transaction() as session:
+            if lock_input(session, row.id) is None:
+                raise NotFoundError("The report has been deleted")
+            if written := session.get(ReportFile, (report_id, form)):
+                return runtime.files.path(written.file)
+            session.add(ReportFile(report_id=report_id, format=form, file=file.name))
+            in_doubt = True
+    finally:
+        if not in_doubt:
+            file.discard()
+    runtime.files.keep(file.name)
+    return file.path

@@ -1,0 +1,27 @@
+"""Who hands something in, and what they are given for it."""
+
+from dataclasses import dataclass
+
+from nodulecad.storage.audit import Actor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sender:
+    """
+    Attributes:
+        deliver: The results are to go to the destinations.
+        waits: Someone is waiting for the answer, so the work goes before what was pushed.
+    """
+
+    actor: Actor
+    deliver: bool = True
+    waits: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """``instance_uid`` is None for a marker list that came as text."""
+
+    study_uid: str
+    input_id: int
+    instance_uid: str | None = None

@@ -1,0 +1,188 @@
+"""The service's settings, from ``NODULECAD_*`` environment variables or a TOML file."""
+
+import ipaddress
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    DirectoryPath,
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyNetwork,
+    SecretStr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.errors import ConfigurationError
+from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE, LungSegmenter, Method
+
+AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
+Name = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,64}$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Positive = Annotated[float, Field(gt=0, le=1e6)]
+Origin = Annotated[str, StringConstraints(to_lower=True, pattern=r"^https?://[^/*]+$")]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class ServerTls(_Section):
+    """Our certificate and its private key, as PEM files."""
+
+    certificate: FilePath
+    key: FilePath
+
+
+class MutualTls(ServerTls):
+    """Also the authority that must have signed the peer's certificate."""
+
+    ca: FilePath
+
+
+class Destination(_Section):
+    """Where reports go: a DICOM node (``ae_title``, ``host``, ``port``) or a DICOMweb ``url``."""
+
+    name: Name | None = None
+    ae_title: AeTitle | None = None
+    host: str | None = None
+    port: Port | None = None
+    tls: MutualTls | None = None
+    url: HttpUrl | None = None
+    authorization: SecretStr | None = None
+    formats: tuple[ReportFormat, ...] = Field((ReportFormat.TID1500,), min_length=1)
+    positive_only: bool = False
+    callers: tuple[str, ...] | None = None
+    max_age_days: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_address(self) -> Self:
+        node = [self.ae_title, self.host, self.port]
+        if any(node) if self.url else not all(node):
+            raise ValueError("a destination needs either ae_title, host and port, or url")
+        if self.tls and self.url and self.url.scheme != "https":
+            raise ValueError("a destination with tls needs an https url")
+        return self
+
+    @property
+    def label(self) -> str:
+        """What its deliveries are listed and queued under."""
+        return self.name or self.ae_title or str(self.url and self.url.host)
+
+
+class ApiKey(_Section):
+    name: Name
+    key: SecretStr = Field(min_length=1)
+    role: Literal["read", "write"] = "read"
+
+
+class Caller(_Section):
+    ae_title: AeTitle
+    address: IPvAnyNetwork
+
+
+def usable_cores() -> int:
+    from joblib import cpu_count  # Unlike os, it heeds a container's CPU quota.
+
+    return int(cpu_count())
+
+
+class Settings(BaseSettings):
+    """Each field is explained in docs/settings.md."""
+
+    model_config = SettingsConfigDict(env_prefix="NODULECAD_", frozen=True, env_ignore_empty=True)
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        default_factory=lambda: user_data_path("nodulecad")
+    )
+    database_url: SecretStr | None = None
+    min_free_mb: int = Field(500, ge=0)
+
+    host: str = "127.0.0.1"
+    http_port: Port = 8000
+    dicom_port: Port = 11112
+    ae_title: AeTitle = "NODULECAD"
+    http_tls: ServerTls | None = None
+    dicom_tls: MutualTls | None = None
+    api_keys: tuple[ApiKey, ...] = ()
+    allowed_callers: tuple[Caller, ...] = ()
+    allowed_origins: tuple[Origin, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+
+    workers: int = Field(default_factory=usable_cores, ge=0)
+    job_seconds: Positive = 120
+    method: Method = Method.DEFAULT
+    lungs: LungSegmenter = LungSegmenter.LEARNED
+    outlines: bool = False
+    models_dir: DirectoryPath | None = None
+    false_marks_per_image: float = Field(DEFAULT_FALSE_MARKS_PER_IMAGE, ge=0, le=100)
+    series_quiet_seconds: float = Field(10, ge=0, le=3600)
+
+    destinations: tuple[Destination, ...] = ()
+    delivery_hours: Positive = 72
+    delivery_timeout_seconds: Positive = 30
+
+    keep_images_days: Positive | None = None
+    keep_results_days: Positive | None = None
+    keep_unclaimed_ct_days: Positive | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _distinct_destinations(self) -> Self:
+        if len({destination.label for destination in self.destinations}) < len(self.destinations):
+            raise ValueError("two DESTINATIONS go by the same name: give each its own 'name'")
+        return self
+
+    def check_listening_is_safe(self) -> None:
+        if not (_is_loopback(self.host) or (self.api_keys and self.allowed_callers)):
+            raise ConfigurationError(
+                f"HOST is {self.host}, not loopback: set both API_KEYS and ALLOWED_CALLERS first"
+            )
+
+
+def load_settings(file: Path | None = None) -> Settings:
+    """The environment takes precedence over the file."""
+    known = {f"NODULECAD_{name.upper()}" for name in (*Settings.model_fields, "config")}
+    # Kubernetes adds variables of the last two shapes for a Service named nodulecad.
+    for name in os.environ.keys() - known:
+        if name.startswith("NODULECAD_") and not name.startswith(("NODULECAD_PORT", "NODULECAD_SERVICE_")):
+            raise ConfigurationError(f"{name} is not a setting")
+    try:
+        values = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
+        return Settings(**{name.lower(): value for name, value in values.items()})
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ConfigurationError(f"{file} is not TOML in UTF-8: {error}") from error
+    except SettingsError as error:
+        raise ConfigurationError(f"A list or table setting must be JSON: {error}") from error
+    except ValidationError as error:
+        # Pydantic's own text would repeat the values, and those may be keys or passwords.
+        faults = (f"{'.'.join(map(str, e['loc'])).upper() or 'Settings'}: {e['msg']}" for e in error.errors())
+        raise ConfigurationError("; ".join(faults)) from None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

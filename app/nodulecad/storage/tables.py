@@ -1,0 +1,300 @@
+"""The tables. A change here needs a migration."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    DateTime,
+    Dialect,
+    Enum,
+    ForeignKey,
+    Index,
+    MetaData,
+    TypeDecorator,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Document = dict[str, Any]
+
+
+class Status(StrEnum):
+    """Of an input, and of a study, which takes the first of these that any of its inputs has."""
+
+    FAILED = "failed"
+    RUNNING = "running"
+    QUEUED = "queued"
+    DONE = "done"
+    STORED = "stored"
+    SKIPPED = "skipped"
+
+
+WAITING = (Status.QUEUED, Status.RUNNING)
+
+
+class InputKind(StrEnum):
+    RADIOGRAPH = "radiograph"
+    CT = "ct"
+    OTHER = "other"
+    HELD = "held"
+    """An object that clashes with what is stored: queued while it is compared, failed as a conflict."""
+
+
+class DeliveryStatus(StrEnum):
+    WAITING = "waiting"
+    QUEUED = "queued"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    ADDED = "added"
+    NORMAL = "normal"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite keeps no time zone, and PostgreSQL answers in the server's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        datetime: UtcTime,
+        Document: JSON,
+        list[Document]: JSON,
+        StrEnum: Enum(
+            StrEnum, native_enum=False, length=16, values_callable=lambda kind: list(map(str, kind))
+        ),
+    }
+
+
+Id = Annotated[int, mapped_column(primary_key=True)]
+Created = Annotated[datetime, mapped_column(default=now)]
+InputId = Annotated[int, mapped_column(ForeignKey("inputs.id", ondelete="CASCADE"), index=True)]
+ReportId = Annotated[int, mapped_column(ForeignKey("reports.id", ondelete="CASCADE"))]
+
+_NO_REUSED_IDS = {"sqlite_autoincrement": True}
+"""A job names its row by number, and may outlive it."""
+
+
+class Study(Table):
+    """``status`` and ``suspicion`` repeat what the inputs say, so that a worklist is one indexed query."""
+
+    __tablename__ = "studies"
+    __table_args__ = (Index(None, "suspicion", "id"), Index(None, "status", "id"), _NO_REUSED_IDS)
+
+    id: Mapped[Id]
+    uid: Mapped[str] = mapped_column(unique=True)
+    identity: Mapped[Document]
+    """Patient and study fields, named as in ``dicom.identity.Identity``."""
+    patient_search: Mapped[str] = mapped_column(default="")
+    accession_search: Mapped[str] = mapped_column(default="")
+    study_date: Mapped[str] = mapped_column(default="", index=True)
+    status: Mapped[Status] = mapped_column(default=Status.STORED)
+    suspicion: Mapped[float] = mapped_column(default=-1.0)
+    """-1 where there is none, which sorts the same in every database."""
+    received_at: Mapped[Created]
+
+
+class Input(Table):
+    """One thing to analyse: a radiograph, or a CT series with its marker lists."""
+
+    __tablename__ = "inputs"
+    __table_args__ = (Index(None, "study_id", "uid"), _NO_REUSED_IDS)
+
+    id: Mapped[Id]
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id", ondelete="CASCADE"))
+    uid: Mapped[str]
+    kind: Mapped[InputKind]
+    status: Mapped[Status] = mapped_column(index=True)
+    reason: Mapped[str | None]
+    suspicion: Mapped[float | None]
+    """Of the analysis that counts."""
+    revision: Mapped[int] = mapped_column(default=0)
+    """Rises whenever a new analysis is due. A job for an earlier revision does nothing."""
+    caller: Mapped[str]
+    routes: Mapped[list[Document]] = mapped_column(default=list)
+    """The destinations that its results go to, as settled when it arrived."""
+    received_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    """When its latest part arrived."""
+    sliced_at: Mapped[datetime | None]
+    """When its latest CT slice arrived."""
+    queued_at: Mapped[Created]
+
+    study: Mapped[Study] = relationship(lazy="raise_on_sql")
+
+
+class Instance(Table):
+    """A stored DICOM object."""
+
+    __tablename__ = "instances"
+    __table_args__ = (
+        Index(None, "uid", unique=True, sqlite_where=text("held = 0"), postgresql_where=text("NOT held")),
+    )
+
+    id: Mapped[Id]
+    input_id: Mapped[InputId]
+    uid: Mapped[str]
+    held: Mapped[bool] = mapped_column(default=False)
+    file: Mapped[str] = mapped_column(unique=True)
+
+
+class MarkerList(Table):
+    __tablename__ = "marker_lists"
+
+    id: Mapped[Id]
+    input_id: Mapped[InputId]
+    instance_uid: Mapped[str | None]
+    """Of the report that it came in."""
+    document: Mapped[Document | None]
+    """None where that report marks places on slices, and can only be read together with them."""
+    received_at: Mapped[Created]
+
+
+class Analysis(Table):
+    """One run on an input. The latest counts; earlier ones are kept."""
+
+    __tablename__ = "analyses"
+
+    id: Mapped[Id]
+    input_id: Mapped[InputId]
+    status: Mapped[Status]
+    reason: Mapped[str | None]
+    model: Mapped[str]
+    suspicion: Mapped[float | None]
+    details: Mapped[Document]
+    """A radiograph's size; for CT the rule, calibrations and notes."""
+    seconds: Mapped[Document]
+    """By stage."""
+    created_at: Mapped[Created]
+
+    candidates: Mapped[list["Candidate"]] = relationship(lazy="raise", order_by="Candidate.rank")
+
+
+class Candidate(Table):
+    __tablename__ = "candidates"
+
+    analysis_id: Mapped[int] = mapped_column(ForeignKey("analyses.id", ondelete="CASCADE"), primary_key=True)
+    rank: Mapped[int] = mapped_column(primary_key=True)
+    score: Mapped[float | None]
+    marker: Mapped[Document]
+
+
+class Report(Table):
+    """One result as the PACS sees it. Analyses that agree share a report."""
+
+    __tablename__ = "reports"
+
+    id: Mapped[Id]
+    input_id: Mapped[InputId]
+    uid_seed: Mapped[str]
+    replaces_seed: Mapped[str | None]
+    digest: Mapped[str]
+    content: Mapped[Document]
+    """What any of its forms is built from, apart from the image."""
+    negative: Mapped[bool]
+    obstacle: Mapped[str | None]
+    """Why it cannot be written yet."""
+    created_at: Mapped[Created]
+
+
+class ReportFile(Table):
+    """A report in one form. It is written once, so that a UID always stands for the same bytes."""
+
+    __tablename__ = "report_files"
+
+    report_id: Mapped[ReportId] = mapped_column(primary_key=True)
+    format: Mapped[str] = mapped_column(primary_key=True)
+    file: Mapped[str] = mapped_column(unique=True)
+
+
+class Delivery(Table):
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        UniqueConstraint("report_id", "destination", "format"),
+        Index(None, "status", "destination"),
+        _NO_REUSED_IDS,
+    )
+
+    id: Mapped[Id]
+    report_id: Mapped[ReportId]
+    destination: Mapped[str]
+    format: Mapped[str]
+    status: Mapped[DeliveryStatus]
+    reason: Mapped[str | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)
+    """Rises with each job that is queued, so that a resend ends the earlier chain of retries."""
+    queued_at: Mapped[Created]
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+
+
+class Feedback(Table):
+    """A reader's word on a place in a radiograph, or with ``NORMAL`` on all of it."""
+
+    __tablename__ = "feedback"
+    __table_args__ = (_NO_REUSED_IDS,)
+
+    id: Mapped[Id]
+    input_id: Mapped[InputId]
+    verdict: Mapped[Verdict]
+    x: Mapped[float | None]
+    y: Mapped[float | None]
+    diameter_px: Mapped[float | None]
+    reader: Mapped[str]
+    key_name: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class CadSystem(Table):
+    __tablename__ = "cad_systems"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    document: Mapped[Document]
+
+
+class FusionRule(Table):
+    __tablename__ = "fusion_rules"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    document: Mapped[Document]
+
+
+class Heartbeat(Table):
+    """A process that runs jobs, last seen by the database's clock."""
+
+    __tablename__ = "heartbeats"
+
+    executor: Mapped[str] = mapped_column(primary_key=True)
+    workers: Mapped[int]
+    seen_at: Mapped[datetime]
+
+
+class Store(Table):
+    """One row, which ties this database to its folder of files."""
+
+    __tablename__ = "store"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
