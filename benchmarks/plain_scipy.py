@@ -1,7 +1,7 @@
 """The paper's recommended scheme as one would first write it, with SciPy's default filters.
 
-It is the baseline of the speed benchmarks, and a second implementation for the tests to compare with. It uses the
-shipped weights, and is handed its lung fields and ready-built search trees for free.
+It is the baseline of the speed benchmarks, and a second implementation for the tests to compare with. It
+uses the shipped weights, and is handed its lung fields and ready-built search trees for free.
 
     python benchmarks/plain_scipy.py [IMAGE]    times it beside the product, on one core
 """
@@ -30,7 +30,7 @@ class PlainScipy:
         self.classify = nearest_neighbours(weights.classifier)
 
     def find(self, image, lungs):
-        """(n, 4): x, y and sigma in pixels of 256, and score, from a 2048 x 2048 field and its 256 x 256 lungs."""
+        """(n, 4): x, y, sigma and score, from a 2048-pixel field, in the pixels of its 256-pixel lungs."""
         fine = image.astype(float).reshape(1024, 2, 1024, 2).mean(axis=(1, 3))
         coarse = fine.reshape(256, 4, 256, 4).mean(axis=(1, 3))
         mean = ndimage.gaussian_filter(coarse, 8)
@@ -123,10 +123,8 @@ def main():
     )
     field = chest.sample(2048)
     radiograph = Radiograph(pixels=(2000 * (field + 0.25)).astype(np.uint16), stored_shape=(2048, 2048))
-    print(
-        f"plain SciPy, lung fields given  {cpu_milliseconds(lambda: baseline.find(field, chest.lungs)):5.0f} ms"
-    )
-    print(f"nodulecad, pixels to markers    {cpu_milliseconds(lambda: detector.detect(radiograph)):5.0f} ms")
+    print(f"plain SciPy, lungs given  {cpu_milliseconds(lambda: baseline.find(field, chest.lungs)):5.0f} ms")
+    print(f"nodulecad, with its lungs {cpu_milliseconds(lambda: detector.detect(radiograph)):5.0f} ms")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def test_a_rib_across_a_nodule_leaves_its_outline_alone():
 def test_focusing_follows_the_broad_edge_and_not_the_sharpest_line():
     radius = np.hypot(*(values - 128 for values in grid(256)))
     picture = ((radius < 40) + 2.0 * (np.abs(radius - 15) < 1)).astype(np.float32)
-    edges = cast_rays(picture, np.array([128.0, 128.0]), 20)
+    edges = cast_rays(picture, np.array([128.0, 128.0]), 20, 3)
     assert edges.shape == (30, 60, 61)
     assert edges[0].argmax(axis=1) == pytest.approx(16, abs=1)
     assert focus_edges(edges) == pytest.approx(40, abs=1)

@@ -1,4 +1,4 @@
-"""The commands, on a small data set in JSRT's format: one real chest, with a nodule drawn into some copies."""
+"""The commands, on a data set in JSRT's format: one real chest, with a nodule drawn into some copies."""
 
 import json
 import shutil

@@ -37,7 +37,8 @@ def test_a_plain_folder(tmp_path, text):
 
 
 def test_optional_columns_and_splits(tmp_path):
-    text = "image,x,y,width,height,patient,split,view,size_mm,subtlety\na.png,1,2,3,4,P,Valid,pa,61,2\nb.png,,,,,P,train\n"
+    text = "image,x,y,width,height,patient,split,view,size_mm,subtlety\n"
+    text += "a.png,1,2,3,4,P,Valid,pa,61,2\nb.png,,,,,P,train\n"
     (case,) = read_validation_cases(folder_with(tmp_path, text, "a.png", "b.png"))
     assert (case.patient, case.view, case.subtlety, case.boxes[0].is_nodule) == ("P", "PA", 2, False)
     assert [case.name for case in read_dataset(tmp_path, "train")] == ["b.png"]
@@ -60,6 +61,12 @@ def test_optional_columns_and_splits(tmp_path):
 def test_a_faulty_list_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(InvalidInputError, match=cause):
         read_dataset(folder_with(tmp_path, text, "a.png", "1/twice.png", "2/twice.png"))
+
+
+def test_a_box_drawn_on_a_larger_copy_of_the_image_is_refused(tmp_path):
+    (case,) = read_dataset(folder_with(tmp_path, HEADER + "a.png,10,50,4,4\n", "a.png"))
+    with pytest.raises(InvalidInputError, match="outside the image, which has 64 x 48"):
+        case.read()
 
 
 def test_among_several_lists_the_user_names_one(tmp_path):

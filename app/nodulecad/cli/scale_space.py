@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from nodulecad.cli.evaluate_radiograph import AsJson, Dataset, LungsOption, Models, Plot, Split
+from nodulecad.cli.evaluate_radiograph import (
+    AsJson,
+    Dataset,
+    LungsOption,
+    Models,
+    Plot,
+    Split,
+    check_picture_path,
+)
 from nodulecad.cli.train_scale_space import CtNodules, Simulate, find_ct_nodules
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.boxes import HitRule
@@ -45,8 +53,8 @@ def experiment(
     rule = rule or (HitRule.ANY_OVERLAP if all(map(is_jsrt, cases)) else HitRule.CENTRE)
     ct_nodules = find_ct_nodules(dataset, ct_nodules) if simulate else None
     preparation = Preparation(segments={False, True}, lungs=lungs, models=models, ct_nodules=ct_nodules)
-    examples = prepare_examples(cases, preparation)
     network = mark_cases(cases, Method.NETWORK, models).images
+    examples = prepare_examples(cases, preparation)
     tables, curves = run_experiment(examples, rule, {"network": network})
     typer.echo(json.dumps(asdict(tables), indent=2) if as_json else tables)
     if plot:
@@ -58,7 +66,7 @@ def experiment(
 def outlines(
     dataset: Dataset, split: Split = None, ct_nodules: CtNodules = None, models: Models = None
 ) -> None:
-    """Measure how well plain blobs, enlarged blobs and outlines cover nodules simulated in the normal images."""
+    """Measure how well blobs, enlarged blobs and outlines cover nodules simulated in the normal images."""
     from nodulecad.training.datasets import read_validation_cases
     from nodulecad.training.scale_space.outline_overlap import SHAPES, measure_overlaps
 
@@ -81,7 +89,9 @@ def stages(
     image: Annotated[
         Path, typer.Argument(exists=True, dir_okay=False, help="DICOM, PNG, JPEG, TIFF or JSRT.")
     ],
-    out: Annotated[Path, typer.Option(help="The .png, .svg or .pdf file to draw into.")] = Path("stages.png"),
+    out: Annotated[
+        Path, typer.Option(callback=check_picture_path, help="The .png, .svg or .pdf file to draw into.")
+    ] = Path("stages.png"),
     lungs: LungsOption = LungSegmenter.LEARNED,
     models: Models = None,
 ) -> None:

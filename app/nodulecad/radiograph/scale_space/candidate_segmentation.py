@@ -19,7 +19,10 @@ _ANGLES = np.arange(2 * RAYS) * np.pi / RAYS
 DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 """(60, 2): each ray passes through the centre, and gives a boundary point at either end."""
 
-_REACH = 3.0
+_BLOB_REACH = 3.0
+"""How far a ray runs from the centre, in sigmas: blobs can be three times too small."""
+_MARKER_REACH = 2.5
+"""Other methods measure a diameter, and past that reach their rays mostly find other structures."""
 _LARGEST_SCALE = 1.5
 _ZERO_CROSSING_STEP = 0.3
 _MEDIAN_HALF_WIDTH = 4
@@ -28,12 +31,12 @@ _GROW_BACK_PX = 10
 
 def outline(chest: Chest, candidates: Candidates) -> NDArray[np.float64]:
     """(n, 60, 2) points around the candidates of any method, in field mm."""
-    radii = segment_blobs(chest.sample(FINE_SIZE), candidates.centres, candidates.diameters)
+    radii = segment_blobs(chest.sample(FINE_SIZE), candidates.centres, candidates.diameters, _MARKER_REACH)
     return boundary_points(candidates.centres, radii)
 
 
 def boundary_points(centres: NDArray[np.float64], radii: NDArray[np.float64]) -> NDArray[np.float64]:
-    return centres[:, np.newaxis] + radii[..., np.newaxis] * DIRECTIONS
+    return np.asarray(centres[:, np.newaxis] + radii[..., np.newaxis] * DIRECTIONS)
 
 
 def circle_radii(diameters: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -42,13 +45,16 @@ def circle_radii(diameters: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def segment_blobs(
-    image: Picture, centres: NDArray[np.float64], diameters: NDArray[np.float64]
+    image: Picture,
+    centres: NDArray[np.float64],
+    diameters: NDArray[np.float64],
+    reach_sigmas: float = _BLOB_REACH,
 ) -> NDArray[np.float64]:
     """(n, 60) distances in mm from each centre to its boundary, given the enlarged blobs' diameters."""
     enhanced = enhance_zero_crossings(normalise_locally(image, SEGMENTATION_SIGMA_LN_PX))
     radii = np.empty((len(centres), len(DIRECTIONS)))
     for index, sigma_px in enumerate((diameters / (2 * ENLARGEMENT * FINE_PIXEL_MM)).tolist()):
-        edges = cast_rays(enhanced, centres[index] / FINE_PIXEL_MM, max(sigma_px, 1.0))
+        edges = cast_rays(enhanced, centres[index] / FINE_PIXEL_MM, max(sigma_px, 1.0), reach_sigmas)
         radii[index] = grow_back(median_filter(focus_edges(edges)), edges[0])
     return radii * FINE_PIXEL_MM
 
@@ -58,13 +64,14 @@ def enhance_zero_crossings(normalised: Picture) -> Picture:
 
     The paper prints a gain on the bright values, which strengthens an edge between two of them just as much.
     """
-    enhanced: Picture = normalised + np.float32(_ZERO_CROSSING_STEP) * np.sign(normalised)
-    return enhanced
+    return np.asarray(normalised + _ZERO_CROSSING_STEP * np.sign(normalised), np.float32)
 
 
-def cast_rays(image: Picture, centre_px: NDArray[np.float64], sigma_px: float) -> NDArray[np.float32]:
+def cast_rays(
+    image: Picture, centre_px: NDArray[np.float64], sigma_px: float, reach_sigmas: float
+) -> NDArray[np.float32]:
     """How steeply the image falls outwards, as (scale, direction, distance), from a scale of one pixel up."""
-    reach = round(_REACH * sigma_px)
+    reach = round(reach_sigmas * sigma_px)
     scales = np.arange(1, int(_LARGEST_SCALE * sigma_px) + 1, dtype=np.float32)
     # The rays run on past their ends, so that the transform's wrapping round stays out of reach.
     half = cv2.getOptimalDFTSize(reach + 2 * len(scales) + 2)

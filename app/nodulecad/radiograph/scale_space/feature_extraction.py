@@ -8,7 +8,7 @@ from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import Lungs
 from nodulecad.radiograph.scale_space.blob_detection import Blobs
 from nodulecad.radiograph.scale_space.candidate_segmentation import FINE_PIXEL_MM, boundary_points
-from nodulecad.radiograph.scale_space.gaussian import TRUNCATE, gaussian_derivative
+from nodulecad.radiograph.scale_space.gaussian import TRUNCATE, gaussian_derivative, shrink
 
 Features = NDArray[np.float32]
 """One row for each candidate."""
@@ -65,25 +65,20 @@ def filter_bank_features(
         centres: (n, 2) in field mm.
         radii: (n, 60) in field mm, from the centre to the boundary.
     """
-    copies = {
-        factor: np.asarray(
-            cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-        )
-        for factor in set(_REDUCTIONS.values())
-    }
+    copies = {factor: shrink(image, factor) for factor in set(_REDUCTIONS.values())}
     inner, outer = (boundary_points(centres, times * radii) / FINE_PIXEL_MM for times in (1, 2))
     features = np.empty((len(centres), len(BANK_SCALES_PX), len(_STATISTICS), len(_DERIVATIVES)), np.float32)
     for index in range(len(centres)):
         corner, regions = _regions(inner[index], outer[index], len(image))
         for level, (sigma, factor) in enumerate(_REDUCTIONS.items()):
-            weights = regions if factor == 1 else _reduced(regions, factor)
+            weights = np.array([shrink(region, factor) for region in regions])
             responses = _filter_patch(copies[factor], corner // factor, weights.shape[1:], sigma, factor)
             features[index, level] = _statistics(weights.reshape(2, -1), responses)
     return features.reshape(len(centres), len(FEATURES) - len(SELECTION_FEATURES))
 
 
 def mirror_left_side(features: Features) -> Features:
-    """The first 13 or all 109 features, with the patient's left seen in a mirror, so both lungs teach alike."""
+    """The first 13 or all 109 features, with the patient's left in a mirror, so both lungs teach alike."""
     on_the_left = features[:, [FEATURES.index("x")]] > 0
     return np.where(on_the_left & _CHANGES_SIGN_IN_A_MIRROR[: features.shape[1]], -features, features)
 
@@ -126,12 +121,6 @@ def _regions(
             regions[region], [np.round((points - corner - 0.5) * 16).astype(np.int32)], value, shift=4
         )
     return corner, regions
-
-
-def _reduced(regions: NDArray[np.float32], factor: int) -> NDArray[np.float32]:
-    stacked = regions.reshape(-1, regions.shape[2])
-    small = cv2.resize(stacked, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-    return np.asarray(small).reshape(2, -1, small.shape[1])
 
 
 def _filter_patch(

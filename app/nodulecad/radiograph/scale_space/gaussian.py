@@ -38,6 +38,13 @@ def gaussian_derivative(image: Picture, sigma_px: float, dx: int = 0, dy: int = 
     return np.asarray(cv2.sepFilter2D(image, -1, along, down, borderType=cv2.BORDER_REFLECT))
 
 
+def shrink(image: Picture, factor: int) -> Picture:
+    """The mean of each square of ``factor`` pixels a side, which must divide the image's sides."""
+    rows, columns = image.shape
+    small = cv2.resize(image, (columns // factor, rows // factor), interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.float32)
+
+
 def blur(image: Picture, sigma_px: float) -> Picture:
     """A Gaussian blur. A wide one is taken on a reduced copy, so that its cost does not grow with sigma."""
     rows, columns = image.shape
@@ -46,8 +53,7 @@ def blur(image: Picture, sigma_px: float) -> Picture:
         factor *= 2
     if factor == 1:
         return gaussian_derivative(image, sigma_px)
-    reduced = np.asarray(cv2.resize(image, (columns // factor, rows // factor), interpolation=cv2.INTER_AREA))
     # Averaging down and interpolating up blur too, with variances of 1/12 and 1/6 of a reduced pixel.
     rest = np.sqrt((sigma_px / factor) ** 2 - 1 / 4)
-    blurred = gaussian_derivative(reduced, float(rest))
+    blurred = gaussian_derivative(shrink(image, factor), float(rest))
     return np.asarray(cv2.resize(blurred, (columns, rows), interpolation=cv2.INTER_LINEAR))

@@ -17,5 +17,4 @@ def normalise_locally(image: Picture, sigma_px: float) -> Picture:
     standard = (image.astype(np.float32, copy=False) - overall_mean) / (overall_deviation or 1.0)
     mean = blur(standard, sigma_px)
     variance = blur(standard * standard, sigma_px) - mean * mean
-    normalised: Picture = (standard - mean) / np.sqrt(np.maximum(variance, _FLOOR**2))
-    return normalised
+    return np.asarray((standard - mean) / np.sqrt(np.maximum(variance, _FLOOR**2)), np.float32)

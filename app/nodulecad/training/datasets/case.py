@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.boxes import Box
 from nodulecad.image_files import read_radiograph_file
 from nodulecad.radiograph.image import Radiograph
@@ -47,4 +48,8 @@ class Case:
 
     def read(self) -> Radiograph:
         """The image as ``nodulecad detect`` sees it: the table's spacing is not applied."""
-        return self.reader(self.path)
+        radiograph = self.reader(self.path)
+        rows, columns = radiograph.stored_shape
+        if not all(0 <= x <= columns and 0 <= y <= rows for x, y in (box.centre for box in self.boxes)):
+            raise InvalidInputError(f"A box lies outside the image, which has {columns} x {rows} pixels")
+        return radiograph

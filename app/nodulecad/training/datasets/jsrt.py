@@ -17,7 +17,7 @@ SPACING_MM = 0.175
 _BLACK = 4095
 _IMAGE_NAME = re.compile(r"JPC[LN]N\d+\.IMG", re.IGNORECASE)
 # Name, subtlety, size in mm, age (which may be "?"), sex, x, y. The diagnosis that follows is free text.
-_NODULE = re.compile(r"(\S+)\s+([1-5])\s+(\d+(?:\.\d+)?)\s+(\S+)\s+\S+\s+(\d+)\s+(\d+)(?:\s|$)")
+_NODULE = re.compile(r"(\S+)\s+([1-5])\s+(\d+(?:\.\d+)?)\s+(\S+)\s+\S+\s+(\d+)\s+(\d+)(?:\s+[^\s\d]|$)")
 
 
 def read_jsrt(files: FileIndex) -> list[Case]:
@@ -42,6 +42,8 @@ def read_jsrt(files: FileIndex) -> list[Case]:
             round=True,
         )
         cases.append(_case(files.find(name, where), (box,), int(subtlety)))
+    if not cases:
+        raise InvalidInputError(f"{listing.name} lists no nodule image; use the file as it was distributed")
     normal_names = sorted(name for name in files.by_name if _IMAGE_NAME.fullmatch(name) and "cnn" in name)
     return cases + [_case(files.find(name, name.upper()), (), None) for name in normal_names]
 

@@ -25,7 +25,9 @@ class CrossValidation:
 
 def cross_validate(examples: Sequence[Example], schemes: Sequence[Scheme]) -> dict[Scheme, CrossValidation]:
     folds = assign_folds([example.case for example in examples])
-    training = [[examples[index] for index in np.flatnonzero(folds != fold)] for fold in range(FOLDS)]
+    training = [
+        [examples[index] for index in np.flatnonzero(folds != fold).tolist()] for fold in range(FOLDS)
+    ]
     fitted = map_on_all_cores(partial(fit_schemes, schemes=schemes), training, "Folds")
     return {
         scheme: CrossValidation(

@@ -79,7 +79,7 @@ class _Fold:
     def scores_with(self, feature: int) -> NDArray[np.float64]:
         """The nodules that are nearer than the k-th non-nodule, which holds at any share of either class."""
         distances = self._distances_with(feature)
-        # Ranking is most of the work. Two neighbours seldom share a small group, so only its nearest is ranked.
+        # Ranking is most of the work. Two neighbours seldom share a group, so only its nearest is ranked.
         to_others = distances[self._nodules :].reshape(self._group, -1, distances.shape[1]).min(axis=0)
         return vote(distances[: self._nodules].T, np.sort(to_others.T.copy())[:, self._k - 1])
 

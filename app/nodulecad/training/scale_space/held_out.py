@@ -33,7 +33,7 @@ def fingerprints(case: Case) -> set[str]:
 
 @contextmanager
 def unbiased_models(cases: Sequence[Case], models: Path | None = None) -> Iterator[list[Path | None]]:
-    """For each case, a models folder whose scale-space weights have not seen it: ``models`` where they have not."""
+    """For each case, a models folder whose scale-space weights have not seen it: ``models`` if possible."""
     final = model_file(WEIGHTS_FILE, models)
     seen = Weights.load(final).trained_on
     known = [fingerprints(case) & seen for case in cases]

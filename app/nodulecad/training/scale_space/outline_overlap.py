@@ -32,7 +32,7 @@ _EDGE = 0.1
 
 
 def measure_overlaps(normals: Sequence[Case], ct_nodules: Path, models: Path | None) -> NDArray[np.float64]:
-    """For each simulated nodule that was found as a blob: its diameter, and the overlap of each of ``SHAPES``."""
+    """For each simulated nodule found as a blob: its diameter, and the overlap of each of ``SHAPES``."""
     measured = map_on_all_cores(partial(_measure_image, ct_nodules, models), normals, "Outlines")
     rows = [row for image in measured for row in image]
     if not rows:

@@ -20,7 +20,7 @@ class Samples:
 
     Attributes:
         circles: (n, 3), the enlarged blobs as x, y and diameter in stored pixels.
-        labels: ``NODULE``, ``OTHER``, or ``UNUSED`` for a blob that lies in a lesion but does not stand for it.
+        labels: ``NODULE``, ``OTHER``, or ``UNUSED`` for a blob in a lesion that does not stand for it.
         features: (n, 109) by whether the blobs were segmented, for the variants that were asked for.
     """
 

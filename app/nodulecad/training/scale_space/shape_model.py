@@ -25,7 +25,7 @@ _LANDMARKS = (18, 8, 18)
 """On each lung's outer wall, base and inner border."""
 _EXPLAINED_VARIANCE = 0.99
 _RIDGE = 0.02
-"""Added to a profile covariance's diagonal, as a share of its mean, since the samples sum to about a constant."""
+"""Added to each covariance's diagonal, as a share of the mean variance, so that it can be inverted."""
 
 
 def place_landmarks(lungs: Lungs) -> Shape:

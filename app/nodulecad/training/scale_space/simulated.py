@@ -38,7 +38,7 @@ def add_nodules(
     pixels = chest.exposure.pixels.copy()
     places = (np.argwhere(chest.lungs)[:, ::-1] + 0.5) * FIELD_MM / len(chest.lungs)
     places = places[chest.shows(places)]
-    nodules = []
+    nodules: list[SimulatedNodule] = []
     while len(nodules) < _NODULES_PER_CHEST and len(places):
         centre = places[rng.integers(len(places))]
         diameter, contrast = (

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from nodulecad.errors import InvalidInputError
 from nodulecad.radiograph.chest import FIELD_MM, Chest
 from nodulecad.radiograph.scale_space.candidate_segmentation import (
     FINE_SIZE,
@@ -22,8 +21,6 @@ _SCORES_SHOWN = 5
 
 def draw_stages(chest: Chest, weights: Weights, path: Path) -> None:
     """Six panels of the working field, into a .png, .svg or .pdf file."""
-    if path.suffix.lower() not in {".png", ".svg", ".pdf"}:
-        raise InvalidInputError("The name of the picture must end in .png, .svg or .pdf")
     stages, image = run_scheme(chest, weights), chest.sample(FINE_SIZE)
     blobs, candidates = stages.blobs, stages.candidates
     titles = (

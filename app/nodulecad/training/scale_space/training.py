@@ -25,7 +25,7 @@ _CALIBRATION = "calibration"
 def read_training_cases(dataset: Path, split: str | None) -> tuple[list[Case], list[Case]]:
     """The boxed and normal cases to train on, and the normal cases of the split ``calibration``.
 
-    The default split is the first of ``train`` and ``valid`` that has boxes, since the method needs real nodules.
+    The default split is the first of ``train`` and ``valid`` that has boxes.
     """
     cases = read_dataset(dataset)
     calibration = [case for case in cases if case.split == _CALIBRATION and case.group is Group.NORMAL]
