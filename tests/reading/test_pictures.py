@@ -90,6 +90,13 @@ def test_a_truncated_picture_fails(kind, tmp_path):
         read(data[: len(data) * 3 // 4], tmp_path)
 
 
+def test_a_png_with_a_changed_byte_fails(tmp_path):
+    data = bytearray(by_pillow(SHALLOW, "PNG", compress_level=0))
+    data[len(data) // 2] ^= 1
+    with pytest.raises(InvalidInputError, match="damaged"):
+        read(data, tmp_path)
+
+
 def test_a_tiff_of_several_pages_is_not_taken_for_its_first(tmp_path):
     data = by_pillow(SHALLOW, "TIFF", save_all=True, append_images=[Image.fromarray(SHALLOW)])
     with pytest.raises(InvalidInputError, match="several pages"):

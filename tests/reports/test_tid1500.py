@@ -54,7 +54,7 @@ def test_highdicom_reads_back_each_marker(tmp_path):
             group.roi.graphic_type.value,
             group.roi.value.tolist(),
             group.finding_type.meaning,
-            group.finding_sites[0].laterality.meaning,
+            group.get_measurements()[0].finding_sites[0].laterality.meaning,
             [(each.name.meaning, each.value, each.unit.value) for each in group.get_measurements()],
         )
         for group in report.content.get_planar_roi_measurement_groups()

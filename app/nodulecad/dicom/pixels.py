@@ -150,6 +150,8 @@ def _stored_bits(samples: NDArray[Any], bits: int, unused_low_bits: int, *, sign
     samples = samples.view(f"{'i' if signed else 'u'}{samples.itemsize}")
     if not 0 < bits < width:
         return samples
+    if not (signed or unused_low_bits or samples.max() >> bits):  # the usual case, which needs no copy
+        return samples
     value: NDArray[Any] = samples << max(width - bits - unused_low_bits, 0)
     value >>= width - bits
     return value

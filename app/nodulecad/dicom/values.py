@@ -16,6 +16,7 @@ from pydicom.values import convert_numbers
 
 _UID = re.compile(r"[0-9]+(\.[0-9]+)*")
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]+")
+_LONGEST_VALUE = 2**20
 _NUMBER_FORMATS = {"US": "H", "SS": "h", "UL": "L", "SL": "l", "FL": "f", "FD": "d"}
 _NUMBER_SIZES = {"US": 2, "SS": 2, "UL": 4, "SL": 4, "FL": 4, "FD": 8}
 
@@ -77,6 +78,8 @@ def items(dataset: Dataset, keyword: str) -> list[Dataset]:
 
 def _decoded(element: RawDataElement, dataset: Dataset) -> str:
     value = element.value or b""
+    if len(value) > _LONGEST_VALUE:
+        return ""
     vr = element.VR if element.VR not in (None, "UN") else dictionary_VR(element.tag)[:2]
     if vr in _NUMBER_FORMATS and value and len(value) % _NUMBER_SIZES[vr] == 0:
         found = convert_numbers(value, element.is_little_endian, _NUMBER_FORMATS[vr])

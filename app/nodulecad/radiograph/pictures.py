@@ -48,6 +48,7 @@ def read_picture(path: Path) -> Radiograph:
         elif isinstance(header, JpegImageFile):
             pixels = grey(decode_jpeg(data, (header.height, header.width), convert_colour=True).samples)
         else:
+            header.verify()  # the checksums, which the decoder ignores
             pixels = grey(imagecodecs.png_decode(data))
         # PngImageFile.getexif would decode the picture again.
         pixels = _oriented(pixels, Image.Image.getexif(header).get(ExifTags.Base.Orientation))

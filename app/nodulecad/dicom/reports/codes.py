@@ -30,7 +30,7 @@ DIAMETER = Code("81827009", "SCT", "Diameter")
 VOLUME = Code("118565006", "SCT", "Volume")
 CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
 PROBABILITY_OF_CANCER = Code("111047", "DCM", "Probability of cancer")
-RANKING_SCORE = Code("RANKSCORE", OUR_SCHEME, "Nodule score times probability of cancer")
+RANKING_SCORE = Code("RANKSCORE", OUR_SCHEME, "Ranking score")
 OUTLINE = Code("111041", "DCM", "Outline")
 
 MILLIMETRE = Code("mm", "UCUM", "mm")

@@ -101,10 +101,11 @@ def _marker_items(marker: Marker, source: Source) -> list[Dataset]:
     if diameter is None:
         diameter, unit = marker.diameter_px, codes.PIXELS
     side = content.code(MODIFIER, codes.LATERALITY, codes.SIDES[marker.side])
+    # It qualifies the diameter: OHIF would print a group's site beside the mark, as a code number.
+    site = content.code(MODIFIER, codes.FINDING_SITE, codes.LUNG, [side])
     return [
         content.drawing(CONTAINS, codes.IMAGE_REGION, circle, source.image),
-        content.code(MODIFIER, codes.FINDING_SITE, codes.LUNG, [side]),
-        content.number(CONTAINS, codes.DIAMETER, round(diameter, 1), unit, measured_on),
+        content.number(CONTAINS, codes.DIAMETER, round(diameter, 1), unit, [site, *measured_on]),
         content.percentage(CONTAINS, codes.CERTAINTY, marker.score),
     ]
 
