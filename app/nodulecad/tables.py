@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -58,15 +58,18 @@ class Table:
         """A column's cells. Those of an optional column are empty where it is absent or says "n/a"."""
         if column not in self:
             return [""] * len(self)
-        cells = [cell.strip() for cell in self.cells[column]]
+        cells = list(map(str.strip, self.cells[column]))
         if column not in self.required:
-            return ["" if cell.casefold() in _NO_VALUE else cell for cell in cells]
+            return ["" if cell and cell.casefold() in _NO_VALUE else cell for cell in cells]
         if "" in cells:
             raise self.error(cells.index(""), column, "the value is missing")
         return cells
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column of finite numbers, with NaN for the empty cells of an optional column."""
+        cells = self.cells.get(column, ())
+        if (plain := _plain_numbers(cells)) is not None and column in self:
+            return plain
         cells = self.text(column)
         if "," in (joined := "".join(cells)) and "." in joined:
             first = max(next(i for i, cell in enumerate(cells) if mark in cell) for mark in ",.")
@@ -135,12 +138,23 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     """Write a CSV file in which no text can run as a formula. None is an empty cell."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_as_text, header))
-        writer.writerows(map(_as_text, row) for row in rows)
+        writer.writerows(
+            [_as_text(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in chain([header], rows)
+        )
 
 
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_START) else cell
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip(" ").startswith(_FORMULA_START) else cell
+
+
+def _plain_numbers(cells: Sequence[str]) -> NDArray[np.float64] | None:
+    """The quick way through a column that a script wrote. None if any cell needs a closer look."""
+    try:
+        values = np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() and "_" not in "".join(cells) else None
 
 
 def _number(cell: str) -> float:
@@ -169,7 +183,8 @@ def _rows(text: str, separator: str, source: str) -> Iterator[tuple[int, list[st
     try:
         for row in reader:
             last = reader.line_num
-            if (content := "".join(row).strip()) and not (content[0] == "#" and _is_remark(row)):
+            content = row and (row[0].strip() or "".join(row).strip())
+            if content and not (content[0] == "#" and _is_remark(row)):
                 yield last, row
     except csv.Error as error:
         raise InvalidInputError(f"{source}, row {last + 1}: not valid CSV ({error})") from None

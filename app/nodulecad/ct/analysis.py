@@ -55,7 +55,7 @@ def analyse(
         notes.append(
             "Markers without a size have no malignancy probability and no score; they are listed last."
             if by_risk
-            else "Ranked by nodule score alone: a malignancy probability needs a size. Send diameters or the series."
+            else "Ranked by nodule score alone: a risk needs a size. Send diameters or the series."
         )
     scores = scored.risk if by_risk else scored.lesions.scores
     findings = _findings(scored, scores, volume)
@@ -68,7 +68,9 @@ def analyse(
         ranked_by="risk" if by_risk else "nodule_score",
         rule=fusion.rule if isinstance(fusion.rule, str) else f"{rule_name(lists)} ({fusion.rule.digest})",
         brock_model=fusion.brock_model,
-        calibrations={name: calibration and calibration.digest for name, calibration in used.items()},
+        calibrations={
+            name: calibration.digest if calibration else None for name, calibration in used.items()
+        },
         measured=volume is not None,
         notes=tuple(notes),
     )
@@ -82,7 +84,7 @@ def rule_name(lists: Sequence[MarkerList]) -> str:
 def check_list(
     marker_list: MarkerList, calibrations: Mapping[str, Calibration], learned: LearnedRule | None = None
 ) -> None:
-    """Refuse at the door what ``analyse`` would refuse later: an unknown rule, or scores on no known scale."""
+    """Refuse now what ``analyse`` would refuse later: an unknown rule, or scores on no known scale."""
     fusion, _ = _fusion([marker_list], set(), calibrations, learned)
     for system in _systems([marker_list]):
         as_probabilities(system.name, system.marks.scores, fusion.calibrations.get(system.name))

@@ -46,7 +46,7 @@ def malignancy(nodules: Marks, patient: Patient, count: int, model: BrockModel =
         "type": nodules.types == "part-solid",
         "lobe": (nodules.lobes == "RUL") | (nodules.lobes == "LUL"),
         "nodule_count": (patient.nodule_count or min(max(count, 1), MOST_COUNTED)) - 4,
-        "spiculated": nodules.spiculated.astype(np.bool_) * 1.0,
+        "spiculated": nodules.spiculated.astype(np.bool_).astype(np.float64),
     }
     column = _MODELS.index(model)
     log_odds = sum(_COEFFICIENTS[name][column] * term for name, term in terms.items())

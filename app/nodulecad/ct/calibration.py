@@ -86,7 +86,8 @@ def as_probabilities(name: str, scores: Floats, calibration: Calibration | None)
         return calibration(scores)
     if ((scores < 0) | (scores > 1)).any():
         raise InvalidInputError(
-            f"system {name} has a score outside 0 to 1 and no calibration. Make one with `nodulecad calibrate`, "
-            f"then store it with PUT /cad-systems/{name} or give it to `fuse` as --calibration {name}=FILE"
+            f"system {name} has a score outside 0 to 1 and no calibration. Make one with "
+            f"`nodulecad calibrate`, then store it with PUT /cad-systems/{name} "
+            f"or give it to `fuse` as --calibration {name}=FILE"
         )
     return scores

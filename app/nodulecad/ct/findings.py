@@ -25,29 +25,31 @@ class Finding(Document):
     volume_mm3: float | None
     type: NoduleType | None
     lobe: Lobe | None
-    lobe_estimated: bool = Field(False, description="From the position in the lung; fissures are not traced.")
+    lobe_estimated: bool = Field(
+        default=False, description="From the position in the lung; fissures are not traced."
+    )
     side: Side | None
     systems: tuple[str, ...]
     nodule_score: float
     malignancy_probability: float | None = Field(description="Brock model. Null without a size.")
     score: float | None = Field(
-        description="What the answer is ranked by: the product of those two, or the nodule score if it has no "
-        "sizes. Null for a finding without a size in an answer ranked by risk; those come last."
+        description="What the answer is ranked by: the product of those two, or the nodule score if it has "
+        "no sizes. Null for a finding without a size in an answer ranked by risk; those come last."
     )
     shown: bool = Field(description="Whether it passes the default operating point.")
     assumed: tuple[str, ...] = Field(description="The risk's inputs that were neither given nor measured.")
     long_axis_mm: float | None = None
     short_axis_mm: float | None = None
     solid_part_mm: float | None = None
-    lung_rads: Category | None = Field(None, description=f"Lung-RADS v2022, {BASIS}.")
+    lung_rads: Category | None = Field(default=None, description=f"Lung-RADS v2022, {BASIS}.")
     flags: tuple[Flag, ...] = ()
     image_uid: str | None = None
-    image_x: float | None = Field(None, description="In the slice's pixels, as in DICOM SCOORD.")
+    image_x: float | None = Field(default=None, description="In the slice's pixels, as in DICOM SCOORD.")
     image_y: float | None = None
     radius_px: float | None = Field(
-        None, description="Of a circle to draw, in columns. It is no measurement."
+        default=None, description="Of a circle to draw, in columns. It is no measurement."
     )
-    pixel_aspect: float = Field(1.0, description="Row spacing over column spacing.")
+    pixel_aspect: float = Field(default=1.0, description="Row spacing over column spacing.")
 
     def remarks(self) -> tuple[str, ...]:
         """Short sentences for a report."""

@@ -131,9 +131,11 @@ class Patient(Document):
 
     id: Text | None = None
     name: Text | None = None
-    age: Annotated[float, Field(ge=0, le=MAX_AGE), _NUMBER] | None = Field(None, description="In years.")
+    age: Annotated[float, Field(ge=0, le=MAX_AGE), _NUMBER] | None = Field(
+        default=None, description="In years."
+    )
     sex: Annotated[Sex, _spelt(_SEX_SPELLINGS)] | None = None
-    family_history: bool | None = Field(None, description="Of lung cancer.")
+    family_history: bool | None = Field(default=None, description="Of lung cancer.")
     emphysema: bool | None = None
     nodule_count: Annotated[int, Field(ge=1, le=100), _NUMBER] | None = None
 
@@ -153,8 +155,10 @@ class MarkerList(Document):
     series_uid: Uid | None = None
     frame_of_reference_uid: Uid | None = None
     accession_number: Annotated[Text, StringConstraints(max_length=16)] | None = None
-    rule: Name | None = Field(None, description="sum (the default), product, max, or a stored rule's name.")
-    brock_model: BrockModel | None = Field(None, description="2b by default.")
+    rule: Name | None = Field(
+        default=None, description="sum (the default), product, max, or a stored rule's name."
+    )
+    brock_model: BrockModel | None = Field(default=None, description="2b by default.")
     patient: Patient | None = None
     systems: Annotated[
         tuple[SystemList, ...], Field(min_length=1, max_length=MAX_SYSTEMS), AfterValidator(_distinct_names)

@@ -95,10 +95,10 @@ def _body_and_air(hu: Floats) -> NDArray[np.bool_]:
     body = np.zeros_like(tissue)
     if outlines := cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         areas = np.array([cv2.contourArea(outline) for outline in outlines])
-        large = [outline for outline, area in zip(outlines, areas, strict=True) if area >= areas.max() / 4]
+        large = [outline for outline, area in zip(outlines, areas, strict=True) if area >= areas.max() / 12]
         cv2.fillConvexPoly(body, cv2.convexHull(np.concatenate(large)), (1,))
     # Padding is no air, so a lung that a small field of view cuts does not join the outside.
     labels, _ = ndimage.label((hu > AIR_HU + 0.5) & (hu < _TISSUE_HU))
-    within = np.bincount(labels.ravel(), body.ravel()) > 0.8 * np.bincount(labels.ravel())
+    within = np.bincount(labels.ravel(), body.ravel()) > 0.6 * np.bincount(labels.ravel())
     within[0] = False
     return np.stack([body > 0, within[labels]])

@@ -85,7 +85,7 @@ def _marks(table: Table) -> Marks:
 
 
 def _bounded(table: Table, column: str, low: float, high: float) -> Floats:
-    if column not in table:
+    if column not in table.required and not any(table.cells.get(column, ())):
         return np.full(len(table), np.nan)
     values = table.numbers(column)
     remedy = "; leave an unknown size empty" if low > 0 else ""
@@ -94,6 +94,8 @@ def _bounded(table: Table, column: str, low: float, high: float) -> Floats:
 
 
 def _words(table: Table, column: str, spellings: Mapping[str, object]) -> NDArray[np.object_]:
+    if not any(table.cells.get(column, ())):
+        return np.full(len(table), None)
     cells = table.text(column)
     meanings = {cell: spellings.get(plain_name(cell)) for cell in dict.fromkeys(cells)}
     for cell, meaning in meanings.items():

@@ -18,10 +18,7 @@ _CALIPERS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 def measure(volume: Volume, outline: Outline) -> Measurement:
     """Measure a nodule. Its axes are taken in the patient's axial plane, however the slices were cut."""
-    reach = float(outline.radii.max())
-    ticks, step = np.linspace(-reach, reach, 21, retstep=True)
-    grid = outline.centre + np.stack(np.meshgrid(ticks, ticks, ticks, indexing="ij"), axis=-1)
-    depth = outline.depth(grid.reshape(-1, 3)).reshape(grid.shape[:3])
+    grid, depth = outline.box()
     hu = np.full(depth.shape, np.nan)
     hu[depth <= 1] = volume.sample(grid[depth <= 1])
     core = hu[depth <= _CORE]
@@ -34,6 +31,7 @@ def measure(volume: Volume, outline: Outline) -> Measurement:
         solid = labels == np.bincount(labels.ravel())[1:].argmax() + 1
         widest = solid.sum(axis=(0, 1)).argmax()
         across = _axes(grid[:, :, widest, :2][solid[:, :, widest]])
+        step = grid[1, 0, 0, 0] - grid[0, 0, 0, 0]
         solid_part = min(solid_part, float(np.mean(across) + step / 2))
     return Measurement(
         diameter_mm=outline.diameter_mm,

@@ -39,7 +39,8 @@ class Merged:
     @cached_property
     def describing(self) -> NDArray[np.bool_]:
         """(lesions, systems): the members that have a say in the lesion's position, size and type."""
-        return (self.members >= 0) & (self.votes >= FAINT * self.votes.max(axis=1, keepdims=True))
+        strong = self.votes >= FAINT * self.votes.max(axis=1, keepdims=True)
+        return np.asarray(strong & (self.members >= 0))
 
     @cached_property
     def positions(self) -> Floats:
@@ -73,7 +74,8 @@ class Merged:
     def _best(self, column: NDArray[np.object_]) -> NDArray[np.object_]:
         """What the best member that says anything says."""
         given = self.describing & np.not_equal(column, np.array(None))[self.members]
-        return np.append(column, np.array(None))[np.where(given, self.members, len(column)).min(axis=1)]
+        rows = np.where(given, self.members, len(column)).min(axis=1)
+        return np.asarray(np.append(column, np.array(None))[rows])
 
 
 def merge(systems: Sequence[System], probabilities: Sequence[Floats]) -> Merged:
@@ -81,13 +83,15 @@ def merge(systems: Sequence[System], probabilities: Sequence[Floats]) -> Merged:
 
     Markers are taken best first, so neither the order of the input nor a weaker marker changes where a
     stronger one goes. Each joins the nearest lesion whose every member it matches, so no chain can form.
-    A system votes once on a lesion, with its best marker.
+    A system votes once on a lesion, with its best marker. A marker with only a volume is taken for a sphere.
 
     Args:
         systems: In the order of their names, which settles ties.
         probabilities: The calibrated scores of each.
     """
     marks = Marks.join([system.marks for system in systems])
+    of_volume = np.cbrt(6 / np.pi * marks.volumes)
+    marks = replace(marks, diameters=np.where(np.isnan(marks.diameters), of_volume, marks.diameters))
     strength = np.concatenate(probabilities)
     source = np.repeat(np.arange(len(systems)), [len(system.marks) for system in systems])
     words = [column.astype(str) for column in (marks.spiculated, marks.lobes, marks.types) if column.any()]

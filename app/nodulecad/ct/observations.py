@@ -27,6 +27,16 @@ class Measurement:
     calcified_share: float
 
     @property
+    def calcified(self) -> bool:
+        return self.calcified_share >= 0.7
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        if self.calcified:
+            return ("calcified",)
+        return ("partly_calcified",) if self.calcified_share >= 0.1 else ()
+
+    @property
     def volume_mm3(self) -> float:
         return math.pi / 6 * self.diameter_mm**3
 

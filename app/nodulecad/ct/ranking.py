@@ -75,7 +75,7 @@ class Scored:
         if not (size := seen.measurement):
             return kind and lung_rads(kind, known(self.lesions.diameters[row]))
         mean_axis = (size.long_axis_mm + size.short_axis_mm) / 2
-        return lung_rads(kind, mean_axis, size.solid_part_mm, calcified="calcified" in seen.flags)
+        return lung_rads(kind, mean_axis, size.solid_part_mm, calcified=size.calcified)
 
     def found_by(self) -> list[tuple[str, ...]]:
         names = [system.name for system in self.merged.systems]
@@ -139,6 +139,5 @@ def _with_observations(lesions: Marks, observations: Sequence[Observation]) -> t
             lesions.diameters[row], lesions.volumes[row] = measured.diameter_mm, measured.volume_mm3
             lesions.types[row] = lesions.types[row] or measured.type
             sizes[row] = measured.long_axis_mm
-        if "calcified" in seen.flags:
-            ceilings[row] = CALCIFIED_RISK
+            ceilings[row] = CALCIFIED_RISK if measured.calcified else 1
     return lesions, sizes, ceilings

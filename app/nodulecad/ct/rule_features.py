@@ -40,7 +40,7 @@ def _distance_to_stronger(positions: Floats, strength: Floats) -> Floats:
         block = slice(start, start + _BLOCK)
         squared = sum((axis[block, None] - axis) ** 2 for axis in positions.T)
         nearest.append(np.min(squared, axis=1, where=strength > strength[block, None], initial=_FAR_MM**2))
-    return np.sqrt(np.concatenate(nearest))
+    return np.asarray(np.sqrt(np.concatenate(nearest)))
 
 
 def _place(positions: Floats) -> Floats:

@@ -13,8 +13,7 @@ from nodulecad.ct.volume import Volume
 
 SOLID_HU = -350
 
-_STEP_MM = 0.5
-_DISTANCES = np.arange(0, 45, _STEP_MM)
+_DISTANCES = np.concatenate([np.arange(0, 10, 0.5), np.arange(10, 20, 1), np.arange(20, 47, 2)])
 _ROUNDS = 3
 _LEAST_CONTRAST_HU = 100
 _DENSEST_LUNG_HU = -500
@@ -35,9 +34,12 @@ def _even_directions(pairs: int) -> Floats:
 
 
 _DIRECTIONS = _even_directions(100)
+_NEIGHBOURS = np.argsort(-_DIRECTIONS @ _DIRECTIONS.T, axis=1)[:, :11]
 _TURNS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _AXIAL = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
 _RAYS_NEAR_AXIAL = np.argsort(-_AXIAL @ _DIRECTIONS[:, :2].T, axis=1)[:, :3]
+_BOX = np.stack(np.meshgrid(*[np.linspace(-1, 1, 25)] * 3, indexing="ij"), axis=-1)
+_RAY_OF_CELL = (_BOX @ _DIRECTIONS.T).argmax(axis=-1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,8 +58,13 @@ class Outline:
         return self.centre + self.radii[:, None] * _DIRECTIONS
 
     def axial_section(self) -> Floats:
-        """(n, 2) points around the centre. A median of rays, so that a vessel does not become the long axis."""
+        """(n, 2) points around the centre. A median of rays, so that no vessel becomes the long axis."""
         return np.asarray(np.median(self.radii[_RAYS_NEAR_AXIAL], axis=1)[:, None] * _AXIAL)
+
+    def box(self) -> tuple[Floats, Floats]:
+        """An (x, y, z, 3) grid of points around the solid, and the ``depth`` of each."""
+        reach = self.radii.max()
+        return self.centre + reach * _BOX, reach * np.linalg.norm(_BOX, axis=-1) / self.radii[_RAY_OF_CELL]
 
     def depth(self, points: Floats) -> Floats:
         """For (n, 3) points: 0 at the centre, 1 on the edge, more outside."""
@@ -70,18 +77,23 @@ class Outline:
 def segment(volume: Volume, marker: Floats) -> Outline | None:
     """The outline of the opacity at a marker, or None if nothing there stands out from the lung around it."""
     centre = _onto_opacity(volume, marker)
-    outline = None
+    best, best_fit = None, 0.0
     for _ in range(_ROUNDS):
-        radii = _radii(volume.sample(centre + _DIRECTIONS[:, None] * _DISTANCES[:, None]))
-        if radii is None:
+        crossings = _edge(volume.sample(centre + _DIRECTIONS[:, None] * _DISTANCES[:, None]))
+        if crossings is None:
             break
-        outline = Outline(centre=centre, radii=radii)
-        centre = centre + 0.75 * (radii**4 @ _DIRECTIONS) / np.sum(radii**3)  # its centre of mass
-    return outline if outline and _juts_into_lung(volume, outline) else None
+        if (radii := _trimmed(crossings)) is not None:
+            outline = Outline(centre=centre, radii=radii)
+            # Recentring can drift into a wall, so keep the round whose outline follows the most true edges.
+            fit = float(np.mean(radii == crossings))
+            if fit > best_fit and _juts_into_lung(volume, outline):
+                best, best_fit = outline, fit
+        centre = centre + _offset(crossings)
+    return best
 
 
 def _juts_into_lung(volume: Volume, outline: Outline) -> bool:
-    """Tells a nodule on the pleura from a piece of plain chest wall, which has lung on under half its sides."""
+    """Tells a nodule on the pleura from plain chest wall, which has lung on under half its sides."""
     around = volume.sample(outline.centre + _DIRECTIONS * (0.75 * outline.diameter_mm + 1.5))
     return bool(np.mean(around < _DENSEST_LUNG_HU) >= _LEAST_LUNG_SHARE)
 
@@ -93,36 +105,50 @@ def _onto_opacity(volume: Volume, marker: Floats) -> Floats:
     return np.asarray(points[np.argmax(above_lung >= 0.6 * above_lung.max())])
 
 
-def _radii(rays: Floats) -> Floats | None:
-    """From (rays, steps) HU, the distance to the nodule's edge along each ray."""
+def _edge(rays: Floats) -> Floats | None:
+    """From (rays, steps) HU, the distance at which each ray reaches lung."""
     core = float(rays[:, :3].mean())
     if np.isnan(core):
         return None
     # A ray's lowest value is lung less its noise. Only around a mass is the nearest lung over 25 mm away.
-    lung, distant = (float(np.percentile(np.nanmin(part, axis=1), 25)) + 50 for part in (rays[:, :50], rays))
+    lung, distant = (
+        float(np.percentile(np.nanmin(part, axis=1), 25)) + 50 for part in (rays[:, _DISTANCES < 25], rays)
+    )
     lung = lung if lung <= _DENSEST_LUNG_HU else distant
     if lung > _DENSEST_LUNG_HU or core - lung < _LEAST_CONTRAST_HU:
         return None
-    radii = _edge(rays, lung + _EDGE * (min(core, 0) - lung))
-    if radii is not None and core > SOLID_HU:
+    crossings = _crossings(rays, lung + _EDGE * (min(core, 0) - lung))
+    if core > SOLID_HU:
         # Ground glass around a solid core is part of the nodule.
-        halo = _edge(rays, lung + _GROUND_GLASS_HU)
-        if halo is not None and np.median(halo) - np.median(radii) > _LEAST_HALO_MM:
+        halo = _crossings(rays, lung + _GROUND_GLASS_HU)
+        solid, whole = _trimmed(crossings), _trimmed(halo)
+        if solid is not None and whole is not None and np.median(whole) - np.median(solid) > _LEAST_HALO_MM:
             return halo
-    return radii
+    return crossings
 
 
-def _edge(rays: Floats, level: float) -> Floats | None:
-    """Where each ray falls below a density. One that runs on into a vessel or the chest wall is cut short."""
-    crossings = _crossings(rays, level)
-    opposite = np.roll(crossings, len(rays) // 2)
+def _offset(crossings: Floats) -> Floats:
+    """The step to the nodule's middle, from the midpoints of the chords that pass through nothing else."""
+    forward, backward = np.split(crossings, 2)
+    chords = forward + backward
+    clear = (chords < 1.3 * np.percentile(chords, 25)) & (np.maximum(forward, backward) < _DISTANCES[-1])
+    along = _DIRECTIONS[: len(chords)][clear]
+    # The ridge holds the centre still towards a wall, where no chord is clear.
+    return np.linalg.solve(along.T @ along + 2 * np.eye(3), along.T @ (forward - backward)[clear] / 2)
+
+
+def _trimmed(crossings: Floats) -> Floats | None:
+    """The radii, with the rays that run on into a vessel or the chest wall cut short."""
+    opposite = np.roll(crossings, len(crossings) // 2)
     narrow = np.percentile(np.minimum(crossings, opposite), 35)
     free: NDArray[np.bool_] = crossings < np.minimum(
         1.5 * opposite + 0.5, min(3 * narrow + 1, _DISTANCES[-1])
     )
     if free.mean() < _LEAST_FREE_SHARE:
         return None
-    return np.where(free, crossings, np.minimum(opposite, np.median(crossings[free])))
+    radii = np.where(free, crossings, np.minimum(opposite, np.median(crossings[free])))
+    # A vessel that passes through leaves both rays of a pair long, but not their neighbours.
+    return np.asarray(np.minimum(radii, 1.25 * np.median(radii[_NEIGHBOURS], axis=1)))
 
 
 def _crossings(rays: Floats, level: float) -> Floats:
@@ -131,4 +157,5 @@ def _crossings(rays: Floats, level: float) -> Floats:
     last = below.argmax(axis=1)
     inner, outer = np.take_along_axis(rays, np.column_stack([last, last + 1]), axis=1).T
     between = np.nan_to_num((inner - level) / np.maximum(inner - outer, 1e-6)).clip(0, 1)
-    return np.where(below.any(axis=1), np.maximum((last + between) * _STEP_MM, 0.1), _DISTANCES[-1])
+    distances = np.interp(last + between, np.arange(len(_DISTANCES)), _DISTANCES)
+    return np.asarray(np.where(below.any(axis=1), np.maximum(distances, 0.1), _DISTANCES[-1]))

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulecad.ct.findings import Flag
 from nodulecad.ct.lungs import Lungs
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.measuring import measure
@@ -55,8 +54,4 @@ def _observe(
     if outline is None or np.isnan(volume.sample(extent)).any():
         return Observation(side=side, lobe=lobe, flags=("not_measured",)), None
     measurement = measure(volume, outline)
-    share = measurement.calcified_share
-    flags: tuple[Flag, ...] = (
-        ("calcified",) if share >= 0.7 else ("partly_calcified",) if share >= 0.05 else ()
-    )
-    return Observation(measurement=measurement, side=side, lobe=lobe, flags=flags), outline
+    return Observation(measurement=measurement, side=side, lobe=lobe, flags=measurement.flags), outline

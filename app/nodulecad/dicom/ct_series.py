@@ -164,7 +164,7 @@ def _read_slice(path: Path) -> _Slice:
         uid=text(dataset, "SOPInstanceUID"),
         frame_of_reference_uid=text(dataset, "FrameOfReferenceUID"),
         origin=origin,
-        # PixelSpacing gives the distance between rows first, but the orientation gives a row's direction first.
+        # PixelSpacing starts with the step between rows, the orientation with the step along one.
         steps=axes * spacing[::-1, None],
         thickness=thickness if thickness and thickness > 0 else None,
         hu=_hounsfield(dataset),

@@ -20,9 +20,12 @@ SERIES_NAMES = (
     *("series_instance_uid", "series_id", "series", "scan_id", "scan_uid", "scan"),
     *("case_id", "case", "uid"),
 )
+_POSITION_NAMES = (
+    *("coord_{}", "{}", "{}_coord", "{}_coordinate", "pos_{}", "position_{}"),
+    *("world_{}", "center_{}", "centre_{}"),
+)
 POSITION_COLUMNS = {
-    f"coord{axis}": (axis, f"{axis}_mm", f"coord_{axis}_mm", f"{axis}_coord", f"{axis}_coordinate")
-    + tuple(f"{word}_{axis}" for word in ("pos", "position", "world", "center", "centre"))
+    f"coord{axis}": [name.format(axis) + unit for name in _POSITION_NAMES for unit in ("", "_mm")]
     for axis in "XYZ"
 }
 DIAMETER_NAMES = ("diameter", "diam_mm", "diam", "size_mm", "size", "d_mm", "d")
