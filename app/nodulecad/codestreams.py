@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -102,7 +103,12 @@ def _half_resolution(stream: bytes, precision: int, signed: bool) -> NDArray[Any
     # Pillow makes samples unsigned and stretches them to 8 or 16 bits.
     stretched = np.asarray(image)
     samples: NDArray[Any] = stretched >> (8 * stretched.itemsize - precision)
-    return (samples.astype(np.int32) - (1 << (precision - 1))).astype(np.int16) if signed else samples
+    if signed:
+        samples = (samples.astype(np.int32) - (1 << (precision - 1))).astype(np.int16)
+    # The wavelet's samples lie on the even pixels, and are sharpened. A shift by a quarter of a sample
+    # undoes both, and gives very nearly the means of 2 x 2 pixels that shrinking the full picture would.
+    shift = np.array([0, 0.75, 0.25], np.float32)
+    return cv2.sepFilter2D(samples, -1, shift, shift, borderType=cv2.BORDER_REPLICATE)
 
 
 def _jpeg_segments(stream: bytes) -> tuple[list[tuple[int, bytes]], int]:

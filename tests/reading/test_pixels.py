@@ -110,11 +110,10 @@ def test_an_unsupported_transfer_syntax_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("way", ["JPEG 2000", "signed JPEG 2000", "HTJ2K"])
-def test_jpeg_2000_can_be_decoded_at_half_size(way, tmp_path):
-    dataset = read_dataset(stored_as(way, PICTURE, tmp_path))
-    assert (
-        np.abs(decode_pixels(dataset, halve=True) - decode_pixels(dataset)[::2, ::2].astype(int)).max() < 40
-    )
+def test_jpeg_2000_at_half_size_gives_the_means_of_four_pixels(way, tmp_path):
+    dataset = read_dataset(stored_as(way, ramp(300, 256), tmp_path))
+    means = decode_pixels(dataset).reshape(150, 2, 128, 2).mean(axis=(1, 3))
+    assert np.abs(decode_pixels(dataset, halve=True) - means).mean() < 2
 
 
 def test_jpeg_2000_without_a_lower_level_is_decoded_whole(tmp_path):

@@ -46,7 +46,7 @@ NAMES = {
     "ISO_IR 126": "Διονυσιος",
     "ISO_IR 127": "قباني^لنزار",
     "ISO_IR 138": "שרון^דבורה",
-    "ISO_IR 148": "Yıldız^Çağrı",
+    "ISO_IR 148": "Doğan^İpek",
     "ISO_IR 144": "Люксембург^Роза",
     "ISO_IR 192": "Wang^XiaoDong=王^小東",
     "\\ISO 2022 IR 87": "Yamada^Tarou=山田^太郎=やまだ^たろう",
