@@ -6,7 +6,20 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from nodulecad import RESEARCH_NOTICE, __version__
-from nodulecad.api import cad_systems, detect, markers, monitoring, pages, problems, reports, stow, studies
+from nodulecad.api import (
+    cad_systems,
+    detect,
+    feedback,
+    feedback_export,
+    markers,
+    monitoring,
+    pages,
+    pictures,
+    problems,
+    reports,
+    stow,
+    studies,
+)
 from nodulecad.api.access import AccessControl
 from nodulecad.ct.lists import MarkerList
 from nodulecad.pipeline.pool import WorkerPool
@@ -35,7 +48,18 @@ def create_app(runtime: Runtime, pool: WorkerPool) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.runtime, app.state.pool = runtime, pool
-    for module in (detect, markers, reports, studies, cad_systems, stow, monitoring):
+    for module in (
+        detect,
+        markers,
+        reports,
+        studies,
+        pictures,
+        feedback,
+        feedback_export,
+        cad_systems,
+        stow,
+        monitoring,
+    ):
         app.include_router(module.router)
     pages.install(app)
     problems.install(app)

@@ -13,6 +13,10 @@ def install(app: FastAPI) -> None:
     app.mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.mount("/static", StaticFiles(directory=_STATIC))
 
+    @app.get("/", include_in_schema=False)
+    async def review() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
     @app.get("/docs", include_in_schema=False)
     async def docs() -> FileResponse:
         return FileResponse(_STATIC / "docs.html")

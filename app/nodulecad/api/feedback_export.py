@@ -1,0 +1,121 @@
+"""Feedback as a data set: a ZIP of the plain folder that ``nodulecad train`` and ``evaluate`` read."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import ZipFile
+
+from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
+
+from nodulecad.api.dependencies import Caller, Service
+from nodulecad.errors import NotFoundError
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.storage.feedback import Reading, readings_of, studies_with_feedback
+from nodulecad.storage.studies import instances_of
+from nodulecad.storage.tables import Status, Study
+
+router = APIRouter(tags=["Feedback"])
+
+_COLUMNS = ("image", "patient", "x", "y", "width", "height", "size_mm")
+
+_Box = tuple[float | None, ...]
+
+
+class ZipResponse(StreamingResponse):
+    media_type = "application/zip"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LabelledImage:
+    """It is normal where it has no boxes."""
+
+    study_uid: str
+    name: str
+    file: Path
+    patient: str
+    boxes: Sequence[_Box]
+
+
+@router.post("/feedback/export", response_class=ZipResponse)
+def export_feedback(runtime: Service, actor: Caller) -> ZipResponse:
+    """The labelled radiographs as they were received, with `boxes.csv`.
+
+    This is patient data in bulk, so it is a POST, which needs the write role.
+    """
+    images = list(_labelled_images(runtime))
+    if not images:
+        raise NotFoundError("No stored radiograph has been labelled yet, so there is nothing to export")
+    runtime.audit.record(actor, "export-feedback", *dict.fromkeys(image.study_uid for image in images))
+    return ZipResponse(
+        _zipped(images), headers={"Content-Disposition": 'attachment; filename="feedback.zip"'}
+    )
+
+
+def _labelled_images(runtime: Runtime) -> Iterator[_LabelledImage]:
+    rate = runtime.settings.false_marks_per_image
+    with runtime.database.reading() as session:
+        for study in studies_with_feedback(session):
+            for reading in readings_of(session, study):
+                if reading.image.status is Status.DONE and (reading.lesions or reading.is_normal(rate)):
+                    for instance in instances_of(session, reading.image.id)[:1]:
+                        yield _LabelledImage(
+                            study_uid=study.uid,
+                            name=f"images/{reading.image.uid}.dcm",
+                            file=runtime.files.path(instance.file),
+                            patient=_patient(study),
+                            boxes=list(_boxes(reading)),
+                        )
+
+
+def _patient(study: Study) -> str:
+    """The same in every export. As a digest, no header can make it a spreadsheet formula."""
+    who = study.identity.get("patient_id_issuer", ""), study.identity.get("patient_id") or study.uid
+    return "patient-" + hashlib.sha256(json.dumps(who).encode()).hexdigest()[:16]
+
+
+def _boxes(reading: Reading) -> Iterator[_Box]:
+    """The square around each lesion's circle, which is an oblong in pixels that are not square."""
+    scales = (each["diameter_mm"] / each["diameter_px"] for each in reading.candidates if each["diameter_mm"])
+    mm_per_column = next(scales, None)
+    for lesion in reading.lesions:
+        assert lesion.x is not None and lesion.y is not None and lesion.diameter_px is not None  # noqa: PT018
+        width, height = lesion.diameter_px, lesion.diameter_px / reading.details["pixel_aspect"]
+        box = lesion.x - width / 2, lesion.y - height / 2, width, height
+        yield *(round(value, 2) for value in box), mm_per_column and round(width * mm_per_column, 2)
+
+
+class _Outlet(io.RawIOBase):
+    """A file that cannot seek, so that ZipFile never goes back to what has been sent."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._chunks.append(data)
+        return len(data)
+
+    def drain(self) -> bytes:
+        chunks, self._chunks = self._chunks, []
+        return b"".join(chunks)
+
+
+def _zipped(images: Sequence[_LabelledImage]) -> Iterator[bytes]:
+    """The table comes last, so that it lists no image that was erased while the others were sent."""
+    outlet, table = _Outlet(), io.StringIO()
+    rows = csv.writer(table)
+    rows.writerow(_COLUMNS)
+    with ZipFile(outlet, "w") as archive:
+        for image in images:
+            try:
+                archive.write(image.file, image.name)
+            except FileNotFoundError:
+                continue
+            rows.writerows((image.name, image.patient, *box) for box in image.boxes or [(None,) * 5])
+            yield outlet.drain()
+        archive.writestr("boxes.csv", table.getvalue())
+    yield outlet.drain()

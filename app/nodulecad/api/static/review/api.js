@@ -1,0 +1,68 @@
+// Calls to the service. The key is kept for this tab only, and never appears in an address.
+
+import { askForKey } from "./dialogs.js";
+import { h } from "./dom.js";
+
+let keyPrompt = null;
+
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Resolves to a successful response. Asks for a key, and tries again, where the service wants one. */
+export async function call(method, path, { query = {}, body, type, signal } = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== "" && value != null);
+  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+  for (;;) {
+    const key = sessionStorage.getItem("key");
+    const headers = { ...(key && { Authorization: `Bearer ${key}` }), ...(type && { "Content-Type": type }) };
+    const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
+      throw error.name === "AbortError" ? error : new ApiError("The service cannot be reached");
+    });
+    if (response.ok) return response;
+    const problem = await response.json().catch(() => ({}));
+    const reason = whyAnotherKey(response.status, problem, key);
+    if (!reason || !(await obtainKey(key, reason))) {
+      const detail = response.status === 401 ? "An API key is needed" : problem.detail;
+      throw new ApiError(detail ?? `The service answered with status ${response.status}`, response.status);
+    }
+  }
+}
+
+function whyAnotherKey(status, problem, key) {
+  if (status === 401) return key ? "That key was not accepted." : "Enter a key from your administrator.";
+  return status === 403 && /write role/.test(problem.detail) && "This needs a key with the write role.";
+}
+
+/** Calls that are refused together share one prompt. */
+async function obtainKey(refused, reason) {
+  if (sessionStorage.getItem("key") !== refused) return true;
+  keyPrompt ??= askForKey(reason).then((key) => {
+    keyPrompt = null;
+    if (key) sessionStorage.setItem("key", key);
+    dispatchEvent(new Event("identitychange"));
+    return Boolean(key);
+  });
+  return keyPrompt;
+}
+
+export async function getJson(path, query, signal) {
+  return (await call("GET", path, { query, signal })).json();
+}
+
+/** An address for a picture, since an image element cannot send the key. It lasts until `signal` aborts. */
+export async function pictureUrl(studyUid, imageUid, query, signal) {
+  const response = await call("GET", `studies/${studyUid}/images/${imageUid}/picture`, { query, signal });
+  const url = URL.createObjectURL(await response.blob());
+  signal.addEventListener("abort", () => URL.revokeObjectURL(url));
+  return url;
+}
+
+export async function download(method, path, query, name) {
+  const url = URL.createObjectURL(await (await call(method, path, { query })).blob());
+  h("a", { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}

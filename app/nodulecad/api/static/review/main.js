@@ -1,0 +1,76 @@
+// The page's frame: which view is open, and the tools in the top bar. The rest loads when it is first used.
+
+import { download } from "./api.js";
+import { ask, attempt, notice } from "./dialogs.js";
+import { shortcuts } from "./view.js";
+import { showWorklist } from "./worklist.js";
+
+const element = (id) => document.getElementById(id);
+let view;
+
+async function route() {
+  view?.abort();
+  const { signal } = (view = new AbortController());
+  const uid = location.hash.match(/^#\/study\/([0-9][0-9.]*)$/)?.[1];
+  if (!uid) return showWorklist(element("view"), signal);
+  const { showStudy } = await import("./study.js");
+  if (!signal.aborted) showStudy(element("view"), uid, signal);
+}
+
+async function exportFeedback() {
+  const agreed = await ask({
+    title: "Export feedback",
+    text: "The ZIP holds every labelled radiograph as it was received, with its patient data, and a table of the nodules.",
+    confirm: "Export",
+  });
+  if (!agreed) return;
+  const progress = notice("Exporting…");
+  await attempt(() => download("POST", "feedback/export", {}, "feedback.zip"));
+  progress.remove();
+}
+
+async function upload(files) {
+  (await import("./uploads.js")).upload(files);
+}
+
+function acceptDrops() {
+  const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
+  addEventListener("dragover", (event) => {
+    if (!carriesFiles(event)) return;
+    event.preventDefault();
+    element("drop").hidden = false;
+  });
+  element("drop").addEventListener("dragleave", () => (element("drop").hidden = true));
+  addEventListener("drop", (event) => {
+    if (!carriesFiles(event)) return;
+    event.preventDefault();
+    element("drop").hidden = true;
+    // The items can be read only during the event.
+    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    upload(items.map((item) => item.webkitGetAsEntry() ?? item.getAsFile()));
+  });
+}
+
+function showSignOut() {
+  element("sign-out").hidden = !sessionStorage.length;
+}
+
+const showHelp = async () => (await import("./help.js")).showHelp();
+
+element("add-files").addEventListener("click", () => element("files").click());
+element("files").addEventListener("change", ({ target }) => {
+  upload([...target.files]);
+  target.value = "";
+});
+element("export").addEventListener("click", exportFeedback);
+element("help").addEventListener("click", showHelp);
+element("sign-out").addEventListener("click", () => {
+  sessionStorage.clear();
+  location.reload();
+});
+addEventListener("identitychange", showSignOut);
+addEventListener("hashchange", () => attempt(route));
+shortcuts({ "?": showHelp });
+acceptDrops();
+showSignOut();
+attempt(route);

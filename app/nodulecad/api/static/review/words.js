@@ -1,0 +1,49 @@
+// How values are written.
+
+export const STATUSES = {
+  done: "Analysed",
+  queued: "Queued",
+  running: "Analysing",
+  stored: "Stored",
+  skipped: "Not analysed",
+  failed: "Analysis failed",
+};
+
+export const KINDS = { radiograph: "Radiograph", ct: "CT", other: "Other object", held: "Held object" };
+
+export const FORMATS = {
+  tid1500: "Measurement report (TID 1500)",
+  chest_cad: "Chest CAD SR",
+  gsps: "Presentation state",
+  secondary_capture: "Secondary capture",
+};
+
+export const isWaiting = (input) => input.status === "queued" || input.status === "running";
+export const isConflict = (input) => input.kind === "held" && input.status === "failed";
+
+export function count(number, noun) {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** "Family^Given^Middle=Ideographic" as "Family, Given Middle · Ideographic". */
+export function personName(name) {
+  const groups = name.split("=").map((group) => {
+    const [family, ...others] = group.split("^");
+    return [family, others.filter(Boolean).join(" ")].filter(Boolean).join(", ");
+  });
+  return groups.filter(Boolean).join(" · ") || "No name";
+}
+
+export function dicomDate(date) {
+  return date.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3");
+}
+
+/** In the browser's time zone. */
+export function dateAndTime(iso) {
+  const time = new Date(iso);
+  return new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+export function sentence(text) {
+  return text && `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
+}
