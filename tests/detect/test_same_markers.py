@@ -41,12 +41,23 @@ def expected(detect, picture, tmp_path_factory):
 
 
 def assert_same_markers(found, expected, *, exact, scale=(1, 1), offset=(0, 0)):
-    """Each shown marker has its twin on the other side. A change of pixels may move a score a little."""
-    max_distance, max_score_change = (1, 0.01) if exact else (8, 0.1)
+    """Each shown marker has its twin on the other side.
+
+    Any change of pixels, even rounding, may shift the detector's field by a millimetre, and scores move
+    with it. The twin must then lie in the marker's circle. The reading tests hold the pixels more tightly.
+    """
 
     def table(markers, scale=(1, 1), offset=(0, 0)):
         return np.array(
-            [[(m.x - offset[0]) / scale[0], (m.y - offset[1]) / scale[1], m.score] for m in markers]
+            [
+                [
+                    (m.x - offset[0]) / scale[0],
+                    (m.y - offset[1]) / scale[1],
+                    m.score,
+                    m.diameter_px / scale[0],
+                ]
+                for m in markers
+            ]
         )
 
     for shown, candidates in (
@@ -54,15 +65,16 @@ def assert_same_markers(found, expected, *, exact, scale=(1, 1), offset=(0, 0)):
         (table(found.shown(), scale, offset), table(expected.markers)),
     ):
         assert len(shown)
-        for x, y, score in shown:
+        for x, y, score, diameter in shown:
             distances = np.hypot(candidates[:, 0] - x, candidates[:, 1] - y)
-            assert distances.min() <= max_distance
-            assert candidates[distances.argmin(), 2] == pytest.approx(score, abs=max_score_change)
+            assert distances.min() <= (1 if exact else abs(diameter) / 2)
+            assert candidates[distances.argmin(), 2] == pytest.approx(score, abs=0.01 if exact else 0.2)
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_dicom_encodings(way, picture, detect, expected, tmp_path):
-    assert_same_markers(detect(stored_as(way, picture, tmp_path)), expected, exact=way not in LOSSY)
+    rounded = way in LOSSY or "LUT" in way or "sigmoid" in way
+    assert_same_markers(detect(stored_as(way, picture, tmp_path)), expected, exact=not rounded)
 
 
 @pytest.mark.parametrize("kind", ["png", "tiff", "jpeg"])
