@@ -76,9 +76,7 @@ def main(data, scratch):
     read = time.process_time() - start
     findings = analyse(lists, calibrations, volume=volume).findings
     total, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{SLICES} slices, {len(findings)} findings: {total:.1f} s, {read:.1f} s of it reading; {peak:.2f} GiB"
-    )
+    print(f"{SLICES} slices, {len(findings)} findings: {total:.1f} s ({read:.1f} s reading), {peak:.2f} GiB")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ Columns = Mapping[str, Sequence[str]]
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_ROWS = 50
+_UID = re.compile(r"\d+(\.\d+)+")
+_DECIMAL_POINT = re.compile(r"-?\d+\.\d+")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NO_VALUE = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none", "unknown"})
 # A spreadsheet runs a cell that starts with one of these as a formula (OWASP, "CSV Injection").
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -74,9 +77,20 @@ class Table:
         if "," in (joined := "".join(cells)) and "." in joined:
             first = max(next(i for i, cell in enumerate(cells) if mark in cell) for mark in ",.")
             raise self.error(first, column, "the column has both commas and points; use one decimal mark")
+        if "," in joined:
+            self._check_grouping(column)
         values = np.array([_number(cell) if cell else math.nan for cell in cells], dtype=np.float64)
         self.check(column, ~np.isinf(values), "not a finite number")
         return values
+
+    def _check_grouping(self, with_commas: str) -> None:
+        """Where one column has commas and another points, 1,234 or 1.234 may well be over a thousand."""
+        for other, cells in self.cells.items():
+            if not any(map(_DECIMAL_POINT.fullmatch, cells)):
+                continue
+            for column in (with_commas, other):
+                sure = np.array([not _GROUPED.fullmatch(cell) for cell in self.cells[column]])
+                self.check(column, sure, "the file has both commas and points; use one decimal mark")
 
 
 def read_table(
@@ -122,15 +136,7 @@ def read_names(file: Path, column: str, aliases: Sequence[str] = ()) -> list[str
     try:
         _find_header(text, {column: aliases}, file.name)
     except InvalidInputError:
-        names = []
-        for number, row in _rows(text.replace(";", ",").replace("\t", ","), ",", file.name):
-            cells = [cell.strip() for cell in row if cell.strip()]
-            if len(cells) > 1:
-                raise InvalidInputError(
-                    f"{file.name}, row {number}: give one name a line, or a header with the column {column}"
-                ) from None
-            names += cells
-        return names
+        return _bare_names(text, file.name, column)
     return read_table(file, {column: aliases}).text(column)
 
 
@@ -142,6 +148,23 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
             [_as_text(cell) if isinstance(cell, str) else cell for cell in row]
             for row in chain([header], rows)
         )
+
+
+def _bare_names(text: str, source: str, column: str) -> list[str]:
+    """In a list of mostly UIDs, the lines above the first are a title, and any other is a mistake."""
+    lines = [
+        (number, [cell.strip() for cell in row if cell.strip()])
+        for number, row in _rows(text.replace(";", ",").replace("\t", ","), ",", source)
+    ]
+    uids = [bool(_UID.fullmatch(cells[0])) for _, cells in lines]
+    mostly_uids = sum(uids) > len(uids) / 2
+    first = uids.index(True) if mostly_uids else 0
+    for (number, cells), is_uid in zip(lines[first:], uids[first:], strict=True):
+        if len(cells) > 1 or (mostly_uids and not is_uid):
+            raise InvalidInputError(
+                f"{source}, row {number}: give one UID a line, or a header with the column {column}"
+            ) from None
+    return [cells[0] for _, cells in lines[first:]]
 
 
 def _as_text(cell: str) -> str:

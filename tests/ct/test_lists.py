@@ -44,6 +44,8 @@ def test_a_csv_reads_the_same_however_it_was_saved(text):
         (HEADER + '1,"1,2,3,0.9,5\n1,1,2,3,0.9,5', "row 2: not valid CSV"),
         (HEADER + "1,1,2,3,0.9,5\n2,1,2,3,0.9,5", "row 3, field seriesuid"),
         ("x;y;z;p\n1,234;2;3;1\n1.5;2;3;1", "row 3, field coordX.*decimal mark"),
+        ("x;y;z;p;volume\n1.5;2;3;1;1,767", "row 2, field volume_mm3.*decimal mark"),
+        ("x;y;z;p;volume\n1,5;2;3;1;1.767", "row 2, field volume_mm3.*decimal mark"),
         ("x,y,z,p,type\n1,2,3,1,fluffy", "row 2, field type"),
         ("x,y,z,p,p\n", "twice"),
         ("x,y,score\n1,2,3", "column coordZ$"),
@@ -114,7 +116,10 @@ def test_any_json_value_is_analysed_or_refused(field, value):
         assert 0 <= found.score <= 1
 
 
-@pytest.mark.parametrize("text", ["1.2\n1.3\n", "1.2;\r\n\r\n1.3;", "Scans\nSeries UID,subset\n1.2,0\n1.3,1"])
+@pytest.mark.parametrize(
+    "text",
+    ["1.2\n1.3\n", "My scans, 2024\n1.2\n1.3", "1.2;\r\n\r\n1.3;", "Scans\nSeries UID,subset\n1.2,0\n1.3,1"],
+)
 def test_names_are_read_with_or_without_a_header(text, tmp_path):
     (path := tmp_path / "scans.csv").write_text(text)
     assert read_names(path, "seriesuid") == ["1.2", "1.3"]

@@ -78,6 +78,11 @@ def test_axes_types_and_calcification():
     assert found[stone].malignancy_probability <= 0.01
 
 
+def test_a_nodule_bright_with_contrast_medium_keeps_its_risk():
+    (found,) = look(chest(Ball(UPPER_RIGHT, 18, 280)), UPPER_RIGHT)
+    assert (found.flags, found.lung_rads) == (("partly_calcified",), "4B")
+
+
 def test_neither_the_chest_wall_nor_a_vessel_is_taken_for_nodule():
     on_wall, on_vessel = (-75, 0, 0), (45, 0, 0)
     volume = chest(Ball(on_wall, 12), Ball(on_vessel, 10), Ball(on_vessel, (3, 80, 3)))
@@ -91,6 +96,7 @@ def test_neither_the_chest_wall_nor_a_vessel_is_taken_for_nodule():
     [
         ((45, 0, 0), "not_measured"),
         ((80, 0, 0), "not_measured"),
+        ((84, 0, 0), "not_measured"),
         ((0, 40, 0), "outside_lungs"),
         ((-90, -65, 0), "outside_lungs"),
         ((0, 0, 300), "outside_volume"),
@@ -167,6 +173,7 @@ def test_a_real_series_gives_its_three_nodules_a_size_and_a_risk(shared_data):
     markers = read_marks(shared_data / "luna16/markers/deeplung.csv")[LIDC_0003].markers()
     analysis = analyse([listing({"deeplung": markers})], {}, volume=volume)
     assert analysis.ranked_by == "risk"
+    assert max(f.diameter_mm or 0 for f in analysis.findings) < 25  # some markers lie in the chest wall
     for *centre, diameter in read_reference(shared_data / "luna16/annotations.csv").nodules[LIDC_0003]:
         found = next(
             f for f in analysis.findings[:10] if np.hypot.reduce(np.subtract((f.x, f.y, f.z), centre)) < 3

@@ -66,17 +66,13 @@ def compare_methods(
                 )
 
     scans = sorted(folds)
-    return [
-        Row(
-            systems=used,
-            rule=rule,
-            without_malignancy=score_marks(
-                {scan: each.lesions for scan, each in scored.items()}, targets, scans
-            ),
-            with_malignancy=_by_risk(scored, targets, scans),
-        )
-        for (used, rule), scored in zip(methods, results, strict=True)
-    ]
+    rows = []
+    for (used, rule), scored in zip(methods, results, strict=True):
+        # A system alone is scored as it came, so that what merging and calibrating cost counts against us.
+        marks = {scan: each.lesions for scan, each in scored.items()} if rule else cohort.lists[used[0]]
+        plain, by_risk = score_marks(marks, targets, scans), _by_risk(scored, targets, scans)
+        rows.append(Row(systems=used, rule=rule, without_malignancy=plain, with_malignancy=by_risk))
+    return rows
 
 
 def without_size_bias(marks: Mapping[str, Marks], bias_mm: float) -> dict[str, Marks]:

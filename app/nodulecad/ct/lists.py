@@ -30,7 +30,6 @@ Lobe = Literal["RUL", "RML", "RLL", "LUL", "LLL"]
 Detects = Literal["solid", "subsolid", "any"]
 Sex = Literal["M", "F", "O"]
 BrockModel = Literal["1a", "1b", "2a", "2b"]
-StaticRule = Literal["sum", "product", "max"]
 
 
 def _spellings(words: Mapping[str, str]) -> dict[str, str]:
@@ -50,6 +49,7 @@ LOBE_SPELLINGS = _spellings(
     }
 )
 _DETECTS_SPELLINGS = _spellings({"solid": "", "subsolid": "nonsolid partsolid", "any": "all both"})
+_RULE_SPELLINGS = _spellings({"sum": "", "product": "", "max": "maximum"})
 _SEX_SPELLINGS = _spellings({"M": "male", "F": "female", "O": "other u unknown"})
 
 
@@ -155,7 +155,7 @@ class MarkerList(Document):
     series_uid: Uid | None = None
     frame_of_reference_uid: Uid | None = None
     accession_number: Annotated[Text, StringConstraints(max_length=16)] | None = None
-    rule: Name | None = Field(
+    rule: Annotated[Name, _spelt(_RULE_SPELLINGS)] | None = Field(
         default=None, description="sum (the default), product, max, or a stored rule's name."
     )
     brock_model: BrockModel | None = Field(default=None, description="2b by default.")

@@ -69,6 +69,10 @@ class Lungs:
         """To the nearest aerated lung, in mm."""
         return float(self.air.query(point)[0])
 
+    def hold(self, points: Floats) -> NDArray[np.bool_]:
+        """Which of (n, 3) points lie in aerated lung, as nearly as the coarse grid tells."""
+        return np.asarray(np.isfinite(self.air.query(points, distance_upper_bound=2 * _STEP_MM)[0]))
+
     def side(self, point: Floats) -> Side:
         return "right" if point[0] < self.midline else "left"
 

@@ -40,6 +40,7 @@ def measure(volume: Volume, outline: Outline) -> Measurement:
         solid_part_mm=solid_part,
         type=kind,
         calcified_share=float(np.mean(core >= _CALCIUM_HU)),
+        peak_hu=float(np.nanpercentile(core, 90)),
     )
 
 

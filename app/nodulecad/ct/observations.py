@@ -17,6 +17,7 @@ class Measurement:
         short_axis_mm: Its width at right angles to that, in the same plane.
         solid_part_mm: The mean of the solid part's two axes; 0 if it has none.
         calcified_share: Of its core, from 0 to 1.
+        peak_hu: What the densest tenth of its core reaches.
     """
 
     diameter_mm: float
@@ -25,10 +26,12 @@ class Measurement:
     solid_part_mm: float
     type: NoduleType
     calcified_share: float
+    peak_hu: float
 
     @property
     def calcified(self) -> bool:
-        return self.calcified_share >= 0.7
+        """Throughout. Contrast medium can lift soft tissue past 200 HU, so some must be far denser."""
+        return self.calcified_share >= 0.7 and self.peak_hu >= 400
 
     @property
     def flags(self) -> tuple[Flag, ...]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulecad.ct.lungs import Lungs
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.volume import Volume
 
@@ -74,7 +75,7 @@ class Outline:
         )
 
 
-def segment(volume: Volume, marker: Floats) -> Outline | None:
+def segment(volume: Volume, marker: Floats, lungs: Lungs | None = None) -> Outline | None:
     """The outline of the opacity at a marker, or None if nothing there stands out from the lung around it."""
     centre = _onto_opacity(volume, marker)
     best, best_fit = None, 0.0
@@ -86,16 +87,19 @@ def segment(volume: Volume, marker: Floats) -> Outline | None:
             outline = Outline(centre=centre, radii=radii)
             # Recentring can drift into a wall, so keep the round whose outline follows the most true edges.
             fit = float(np.mean(radii == crossings))
-            if fit > best_fit and _juts_into_lung(volume, outline):
+            if fit > best_fit and _juts_into_lung(volume, outline, lungs):
                 best, best_fit = outline, fit
         centre = centre + _offset(crossings)
     return best
 
 
-def _juts_into_lung(volume: Volume, outline: Outline) -> bool:
+def _juts_into_lung(volume: Volume, outline: Outline, lungs: Lungs | None) -> bool:
     """Tells a nodule on the pleura from plain chest wall, which has lung on under half its sides."""
-    around = volume.sample(outline.centre + _DIRECTIONS * (0.75 * outline.diameter_mm + 1.5))
-    return bool(np.mean(around < _DENSEST_LUNG_HU) >= _LEAST_LUNG_SHARE)
+    around = outline.centre + _DIRECTIONS * (0.75 * outline.diameter_mm + 1.5)
+    in_lung = volume.sample(around) < _DENSEST_LUNG_HU
+    if lungs:  # Or the air beyond the skin would make a mass of the wall's whole thickness.
+        in_lung &= lungs.hold(around)
+    return bool(np.mean(in_lung) >= _LEAST_LUNG_SHARE)
 
 
 def _onto_opacity(volume: Volume, marker: Floats) -> Floats:

@@ -45,7 +45,9 @@ def _observe(
     if not volume.locate(position):
         return Observation(flags=("outside_volume",)), None
     side, lobe = (lungs.side(position), lungs.lobe(position)) if lungs else (None, None)
-    outline = segment(volume, position) if wanted and volume.slice_step <= _THICKEST_SLICES_MM else None
+    outline = (
+        segment(volume, position, lungs) if wanted and volume.slice_step <= _THICKEST_SLICES_MM else None
+    )
     extent = outline.surface() if outline else position[None]
     if not volume.covers(extent, _SLICE_MARGIN_MM):
         return Observation(side=side, lobe=lobe, flags=("slices_missing",)), None

@@ -22,7 +22,7 @@ from nodulecad.dicom.values import number, numbers, text
 from nodulecad.errors import InvalidInputError, LimitExceededError, NotAnalysableError
 from nodulecad.progress import progress
 
-MAX_VOXELS = 3000 * 512 * 512
+MAX_VOXELS = 2000 * 512 * 512
 _MAX_EXTENT_MM = 2500
 _SAME_PLACE_MM = 0.01
 _LUNG_WINDOW = (-1350, 150)
