@@ -10,14 +10,14 @@ import numpy as np
 
 from nodulecad.errors import InvalidInputError, NotAnalysableError
 from nodulecad.evaluation.boxes import Box
-from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest
+from nodulecad.radiograph.chest import Chest, find_chest
 from nodulecad.radiograph.markers import LungSegmenter
 from nodulecad.radiograph.scale_space.active_shape_model import with_shape_model_lungs
 from nodulecad.radiograph.scale_space.method import find_blobs
 from nodulecad.training.datasets import Case
 from nodulecad.training.parallel import map_on_all_cores
 from nodulecad.training.scale_space.samples import NODULE, Samples, label_blobs, measure, stored_circles
-from nodulecad.training.scale_space.simulated import add_nodules
+from nodulecad.training.scale_space.simulated import add_nodules, lung_places
 from nodulecad.training.simulation import NoduleSimulator
 
 load_simulator = cache(NoduleSimulator)
@@ -31,7 +31,7 @@ class Example:
     """A case as the method sees it. One that was skipped has no samples.
 
     Attributes:
-        nodules_in_lungs: How many of its nodules have their centre in a lung field.
+        nodules_in_lungs: How many of its nodules reach into a lung field.
         simulated: The blobs of nodules that were added to copies of a normal image.
     """
 
@@ -106,6 +106,5 @@ def _simulate(
 
 
 def _in_lungs(chest: Chest, box: Box) -> bool:
-    size = len(chest.lungs)
-    column, row = np.floor(chest.from_stored(box.centre) * size / FIELD_MM).astype(int)
-    return bool(0 <= column < size and 0 <= row < size and chest.lungs[row, column])
+    places = chest.to_stored(lung_places(chest))
+    return bool(box.hit_by(np.column_stack([places, np.zeros(len(places))])).any())

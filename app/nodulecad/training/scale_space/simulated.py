@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulecad.radiograph.chest import FIELD_MM, Chest
 from nodulecad.radiograph.geometry import magnification, transform
@@ -31,12 +32,17 @@ class SimulatedNodule:
         return int(fitting.argmax()) if fitting.any() else None
 
 
+def lung_places(chest: Chest) -> NDArray[np.float64]:
+    """The centres of the lung fields' pixels, as (x, y) in field mm."""
+    return (np.argwhere(chest.lungs)[:, ::-1] + 0.5) * FIELD_MM / len(chest.lungs)
+
+
 def add_nodules(
     chest: Chest, simulator: NoduleSimulator, rng: np.random.Generator
 ) -> tuple[Chest, list[SimulatedNodule]]:
     """A copy of the chest with up to six nodules in its lung fields, well apart."""
     pixels = chest.exposure.pixels.copy()
-    places = (np.argwhere(chest.lungs)[:, ::-1] + 0.5) * FIELD_MM / len(chest.lungs)
+    places = lung_places(chest)
     places = places[chest.shows(places)]
     nodules: list[SimulatedNodule] = []
     while len(nodules) < _NODULES_PER_CHEST and len(places):
