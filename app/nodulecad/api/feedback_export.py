@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 from zipfile import ZipFile
 
 from fastapi import APIRouter
@@ -83,9 +84,9 @@ def _boxes(reading: Reading) -> Iterator[_Box]:
     scales = (each["diameter_mm"] / each["diameter_px"] for each in reading.candidates if each["diameter_mm"])
     mm_per_column = next(scales, None)
     for lesion in reading.lesions:
-        assert lesion.x is not None and lesion.y is not None and lesion.diameter_px is not None  # noqa: PT018
-        width, height = lesion.diameter_px, lesion.diameter_px / reading.details["pixel_aspect"]
-        box = lesion.x - width / 2, lesion.y - height / 2, width, height
+        x, y, width = cast(tuple[float, float, float], (lesion.x, lesion.y, lesion.diameter_px))
+        height = width / reading.details["pixel_aspect"]
+        box = x - width / 2, y - height / 2, width, height
         yield *(round(value, 2) for value in box), mm_per_column and round(width * mm_per_column, 2)
 
 

@@ -36,7 +36,7 @@ class Reading:
         """A reader said so, or rejected every shown marker. Silence on an image makes nothing normal."""
         if self.lesions:
             return False
-        verdicts = {_place(entry): entry.verdict for entry in self.standing}
+        verdicts = {(entry.x, entry.y): entry.verdict for entry in self.standing}
         shown = [each for each in self.candidates if each["false_marks_per_image"] <= false_marks_per_image]
         all_rejected = all(verdicts.get((each["x"], each["y"])) is Verdict.REJECTED for each in shown)
         return Verdict.NORMAL in verdicts.values() or (bool(shown) and all_rejected)
@@ -45,15 +45,15 @@ class Reading:
 def readings_of(session: Session, study: Study) -> list[Reading]:
     """One for each of its radiographs. An image that is not analysed now keeps its entries."""
     analyses = latest_analyses(session, [study])
-    images = [row for row in inputs_of(session, study, InputKind.RADIOGRAPH) if row.id in analyses]
-    candidates = candidates_of(session, [analyses[row.id] for row in images])
+    images = inputs_of(session, study, InputKind.RADIOGRAPH)
+    candidates = candidates_of(session, [analyses[row.id] for row in images if row.id in analyses])
     query = select(Feedback).where(Feedback.input_id.in_([row.id for row in images])).order_by(Feedback.id)
     entries = session.scalars(query).all()
     return [
         Reading(
             image=row,
-            details=analyses[row.id].details,
-            candidates=candidates[analyses[row.id].id],
+            details=analyses[row.id].details if row.id in analyses else {},
+            candidates=candidates[analyses[row.id].id] if row.id in analyses else [],
             entries=[entry for entry in entries if entry.input_id == row.id],
         )
         for row in images
@@ -69,7 +69,7 @@ def add_feedback(session: Session, study: Study, image_uid: str, entry: Feedback
     """It replaces what the same reader said of the same place. The study must be locked."""
     reading = next((each for each in readings_of(session, study) if each.image.uid == image_uid), None)
     if reading is None:
-        raise NotFoundError("The study has no analysed radiograph with this UID")
+        raise NotFoundError("The study has no radiograph with this UID")
     if reading.image.status is not Status.DONE:
         raise ConflictError("Only a radiograph that has been analysed takes feedback")
     if entry.x is None or entry.y is None:
@@ -83,11 +83,8 @@ def add_feedback(session: Session, study: Study, image_uid: str, entry: Feedback
         if entry.x > columns or entry.y > rows or (entry.diameter_px or 0) > columns:
             raise InvalidInputError(f"The mark does not fit the image of {columns} x {rows} pixels")
     for earlier in reading.entries:
-        if (earlier.reader, earlier.key_name, _place(earlier)) == (
-            entry.reader,
-            entry.key_name,
-            _place(entry),
-        ):
+        same_reader = (earlier.reader, earlier.key_name) == (entry.reader, entry.key_name)
+        if same_reader and _place(earlier) == _place(entry):
             session.delete(earlier)
     entry.input_id = reading.image.id
     session.add(entry)
@@ -111,5 +108,6 @@ def _marker_at(reading: Reading, x: float, y: float) -> Document:
     raise ConflictError("The image's latest analysis has no marker at this place")
 
 
-def _place(entry: Feedback) -> tuple[float | None, float | None]:
-    return entry.x, entry.y
+def _place(entry: Feedback) -> tuple[float | None, float | None, bool]:
+    """A nodule that is drawn on a marker's very centre is still no verdict on that marker."""
+    return entry.x, entry.y, entry.verdict is Verdict.ADDED

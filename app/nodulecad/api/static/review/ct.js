@@ -5,12 +5,13 @@ import { pictureUrl } from "./api.js";
 import { button, emptyState, facts, h, redraw, section } from "./dom.js";
 import { badge } from "./states.js";
 import { shortcuts } from "./view.js";
-import { count, sentence } from "./words.js";
+import { count } from "./words.js";
 
 const BATCH = 100;
-const COLUMNS = ["Rank", "Place", "Size", "Type", "Nodule score", "Malignancy risk", "Found by"];
+const COLUMNS = ["Rank", "Place", "Size", "Type", "Nodule score", "Malignancy risk", "Found by", "Assumed"];
 
 const spaced = (name) => name.replaceAll("_", " ");
+const assumed = (finding) => finding.assumed.map(spaced).join(", ");
 const mm = (value) => value != null && `${value.toFixed(1)} mm`;
 
 export function ctPane(studyUid, _input, signal) {
@@ -18,7 +19,9 @@ export function ctPane(studyUid, _input, signal) {
   const stage = h("div", { class: "stage ct" }, list, detail);
   const everything = h("input", { type: "checkbox", "data-focus": "everything", onchange: () => draw() });
   const slices = new Map();
-  let data, input, findings = [];
+  let data,
+    input,
+    findings = [];
   let [selected, listed, marked] = [0, BATCH, true];
 
   function update(newData, newInput) {
@@ -40,7 +43,11 @@ export function ctPane(studyUid, _input, signal) {
     redraw(
       panel,
       answerFor(data.study, shown.length),
-      others > 0 && section("Operating point", h("label", { class: "line" }, everything, `Show ${count(others, "weaker candidate")}`)),
+      others > 0 &&
+        section(
+          "Operating point",
+          h("label", { class: "line" }, everything, `Show ${count(others, "weaker candidate")}`),
+        ),
       method(input.details),
     );
     redraw(list, findings.length ? table() : emptyState("No finding to list"));
@@ -48,32 +55,63 @@ export function ctPane(studyUid, _input, signal) {
   }
 
   function table() {
-    const head = h("tr", null, COLUMNS.map((name) => h("th", { scope: "col" }, name)));
+    const head = h(
+      "tr",
+      null,
+      COLUMNS.map((name) => h("th", { scope: "col" }, name)),
+    );
     function more() {
       listed += BATCH;
       draw();
     }
     return [
-      h("table", { "aria-label": "Findings" }, h("thead", null, head), h("tbody", null, findings.slice(0, listed).map(row))),
-      findings.length > listed && h("div", { class: "pager" }, button(`Show more of ${findings.length}`, more, { "data-focus": "more" })),
+      h(
+        "table",
+        { "aria-label": "Findings" },
+        h("thead", null, head),
+        h("tbody", null, findings.slice(0, listed).map(row)),
+      ),
+      findings.length > listed &&
+        h(
+          "div",
+          { class: "pager" },
+          button(`Show more of ${findings.length}`, more, { "data-focus": "more" }),
+        ),
     ];
   }
 
   function row(finding, index) {
     const risk = finding.malignancy_probability;
     const cells = [
-      h("button", { type: "button", class: `rank ${finding.shown ? "open" : "rejected"}`, "data-focus": `finding ${index}` }, `${index + 1}`),
-      [finding.lobe ?? finding.side ?? "–", finding.flags.map((flag) => h("p", { class: "reason" }, spaced(flag)))],
+      h(
+        "button",
+        {
+          type: "button",
+          class: `rank ${finding.shown ? "open" : "rejected"}`,
+          "data-focus": `finding ${index}`,
+        },
+        `${index + 1}`,
+      ),
+      [
+        finding.lobe ?? finding.side ?? "–",
+        finding.flags.map((flag) => h("p", { class: "reason" }, spaced(flag))),
+      ],
       mm(finding.diameter_mm) || "–",
       finding.type ?? "–",
       finding.nodule_score.toFixed(2),
-      risk === null ? "No size" : [
-        h("strong", null, risk < 0.001 ? "<0.1%" : `${(100 * risk).toFixed(1)}%`),
-        finding.assumed.length > 0 && h("p", { class: "sub" }, `Assumed: ${finding.assumed.map(spaced).join(", ")}`),
-      ],
-      h("div", { class: "line wrap" }, finding.systems.map((name) => badge("system", name))),
+      risk === null ? "No size" : h("strong", null, risk < 0.001 ? "<0.1%" : `${(100 * risk).toFixed(1)}%`),
+      h(
+        "div",
+        { class: "systems" },
+        finding.systems.map((name) => badge("system", name)),
+      ),
+      h("p", { class: "sub assumed", title: assumed(finding) }, assumed(finding) || "–"),
     ];
-    return h("tr", { "aria-current": index === selected && "true", onclick: () => choose(index) }, cells.map((cell) => h("td", null, cell)));
+    return h(
+      "tr",
+      { "aria-current": index === selected && "true", onclick: () => choose(index) },
+      cells.map((cell) => h("td", null, cell)),
+    );
   }
 
   function choose(index) {
@@ -120,22 +158,22 @@ function particulars(finding) {
     "Long axis": mm(finding.long_axis_mm),
     "Short axis": mm(finding.short_axis_mm),
     "Solid part": mm(finding.solid_part_mm),
-    "Lung-RADS": finding.lung_rads && `${finding.lung_rads} (baseline, by size and type)`,
+    "Lung-RADS": finding.lung_rads && `${finding.lung_rads} (by size, for baseline screening only)`,
+    "Assumed for the risk": assumed(finding),
     "Ranking score": finding.score?.toFixed(3),
   });
 }
 
 function method(details) {
-  const calibrated = Object.entries(details.calibrations).map(([name, digest]) => `${name}${digest ? "" : " (not calibrated)"}`);
   return section(
     "Method",
     facts({
       "Ranked by": details.ranked_by === "risk" ? "Nodule score × malignancy risk" : "Nodule score",
       "Fusion rule": details.rule,
-      Systems: calibrated.join(", "),
+      Systems: Object.keys(details.calibrations).join(", "),
       "Risk model": `Brock ${details.brock_model}`,
       Sizes: details.measured ? "Measured in the series" : "As listed",
     }),
-    details.notes.map((note) => h("p", { class: "reason" }, sentence(note))),
+    details.notes.map((note) => h("p", { class: "reason" }, note)),
   );
 }

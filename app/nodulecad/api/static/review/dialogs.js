@@ -31,15 +31,31 @@ export function ask({ title, text, body, confirm, dismiss = "Cancel" }) {
 }
 
 export async function askForKey(reason) {
-  const input = h("input", { name: "key", type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
-  const values = await ask({ title: "API key needed", text: reason, body: field("API key", input), confirm: "Continue" });
+  const input = h("input", {
+    name: "key",
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "off",
+  });
+  const values = await ask({
+    title: "API key needed",
+    text: reason,
+    body: field("API key", input),
+    confirm: "Continue",
+  });
   return values?.key.trim();
 }
 
 /** It stays until it is closed. */
 export function notice(content, kind = "") {
   const close = button("×", () => element.remove(), { class: "quiet", "aria-label": "Dismiss" });
-  const element = h("div", { class: `toast ${kind}`, role: kind ? "alert" : null }, h("div", null, content), close);
+  const element = h(
+    "div",
+    { class: `toast ${kind}`, role: kind ? "alert" : null },
+    h("div", null, content),
+    close,
+  );
   document.getElementById("toasts").append(element);
   return element;
 }

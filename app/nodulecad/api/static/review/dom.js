@@ -32,7 +32,11 @@ export function field(label, control) {
 
 /** `options` maps values to labels. */
 export function select(attributes, options) {
-  return h("select", attributes, Object.entries(options).map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select",
+    attributes,
+    Object.entries(options).map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 export function section(title, ...children) {
@@ -42,7 +46,11 @@ export function section(title, ...children) {
 /** Labelled values, without those that are empty. */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => value);
-  return h("dl", null, known.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+  return h(
+    "dl",
+    null,
+    known.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))),
+  );
 }
 
 export function emptyState(title, ...children) {

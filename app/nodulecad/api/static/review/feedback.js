@@ -6,7 +6,12 @@ import { field, h } from "./dom.js";
 import { announceChange } from "./view.js";
 import { dateAndTime } from "./words.js";
 
-const VERDICTS = { accepted: "Accepted", rejected: "Rejected", added: "Added", normal: "Read as free of nodules" };
+const VERDICTS = {
+  accepted: "Accepted",
+  rejected: "Rejected",
+  added: "Added",
+  normal: "Read as free of nodules",
+};
 
 // One change at a time, so that the last key pressed is the verdict that stands.
 let changes = Promise.resolve();
@@ -15,7 +20,8 @@ function change(work) {
   changes = changes.then(() => attempt(work)).then(announceChange);
 }
 
-export const placeOf = ({ x, y }) => `${x},${y}`;
+/** Of a marker or an entry. A nodule that is drawn on a marker's very centre is no verdict on that marker. */
+export const placeOf = ({ x, y, verdict }) => `${x},${y}${verdict === "added" ? " added" : ""}`;
 
 /** The latest entry on each place. That on the whole image is under WHOLE_IMAGE. */
 export function standing(entries) {
@@ -40,7 +46,10 @@ export function give(studyUid, imageUid, verdict, { x, y, diameter_px } = {}) {
 export function withdraw(studyUid, entry) {
   change(async () => {
     const own = entry.reader === sessionStorage.getItem("reader");
-    if (own || (await ask({ title: "Withdraw this feedback?", text: `${signature(entry)}.`, confirm: "Withdraw" }))) {
+    if (
+      own ||
+      (await ask({ title: "Withdraw this feedback?", text: `${signature(entry)}.`, confirm: "Withdraw" }))
+    ) {
       await call("DELETE", `studies/${studyUid}/feedback/${entry.id}`);
     }
   });
@@ -48,9 +57,20 @@ export function withdraw(studyUid, entry) {
 
 async function readerName() {
   if (!sessionStorage.getItem("reader")) {
-    const input = h("input", { name: "reader", required: true, maxlength: 64, pattern: ".*\\S.*", autocomplete: "off" });
+    const input = h("input", {
+      name: "reader",
+      required: true,
+      maxlength: 64,
+      pattern: ".*\\S.*",
+      autocomplete: "off",
+    });
     const text = "Feedback is stored with your name and the time.";
-    const values = await ask({ title: "Who is reading?", text, body: field("Your name", input), confirm: "Continue" });
+    const values = await ask({
+      title: "Who is reading?",
+      text,
+      body: field("Your name", input),
+      confirm: "Continue",
+    });
     if (values) sessionStorage.setItem("reader", values.reader.trim());
     dispatchEvent(new Event("identitychange"));
   }

@@ -42,11 +42,15 @@ export function attachGestures(viewer, { tool, onClick, onCircle }, signal) {
     else if (drag?.moved && drag.does === "add") onCircle(drag.start, reach(pointOf(event)), true);
   });
   surface.addEventListener("lostpointercapture", () => (drag = null));
-  surface.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
-    viewer.zoomBy(Math.exp(-pixels / 500), pointOf(event));
-  }, { passive: false });
+  surface.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
+      viewer.zoomBy(Math.exp(-pixels / 500), pointOf(event));
+    },
+    { passive: false },
+  );
 
   // Steps are fine while a nodule is being fitted into the ring.
   const arrow = (dx, dy) => (event) => {
@@ -55,15 +59,18 @@ export function attachGestures(viewer, { tool, onClick, onCircle }, signal) {
     else viewer.panBy(-dx * step, -dy * step);
   };
   const zoom = (steps) => () => viewer.zoomBy(ZOOM_STEP ** (tool() === "add" ? steps / 2 : steps));
-  shortcuts({
-    ArrowLeft: arrow(-1, 0),
-    ArrowRight: arrow(1, 0),
-    ArrowUp: arrow(0, -1),
-    ArrowDown: arrow(0, 1),
-    "+": zoom(1),
-    "=": zoom(1),
-    "-": zoom(-1),
-    0: () => viewer.reset(),
-    i: () => viewer.invert(),
-  }, signal);
+  shortcuts(
+    {
+      ArrowLeft: arrow(-1, 0),
+      ArrowRight: arrow(1, 0),
+      ArrowUp: arrow(0, -1),
+      ArrowDown: arrow(0, 1),
+      "+": zoom(1),
+      "=": zoom(1),
+      "-": zoom(-1),
+      0: () => viewer.reset(),
+      i: () => viewer.invert(),
+    },
+    signal,
+  );
 }

@@ -29,7 +29,19 @@ const SHORTCUTS = {
 
 export function showHelp() {
   const line = ([keys, meaning]) =>
-    h("div", null, h("dt", null, keys.map((key) => h("kbd", null, key))), h("dd", null, meaning));
-  const body = Object.entries(SHORTCUTS).map(([title, lines]) => [h("h3", null, title), h("dl", null, lines.map(line))]);
+    h(
+      "div",
+      null,
+      h(
+        "dt",
+        null,
+        keys.map((key) => h("kbd", null, key)),
+      ),
+      h("dd", null, meaning),
+    );
+  const body = Object.entries(SHORTCUTS).map(([title, lines]) => [
+    h("h3", null, title),
+    h("dl", null, lines.map(line)),
+  ]);
   ask({ title: "Shortcuts", body, dismiss: "Close" });
 }

@@ -13,7 +13,10 @@ async function route() {
   const { signal } = (view = new AbortController());
   const uid = location.hash.match(/^#\/study\/([0-9][0-9.]*)$/)?.[1];
   if (!uid) return showWorklist(element("view"), signal);
-  const { showStudy } = await import("./study.js");
+  const { showStudy } = await import("./study.js").catch((error) => {
+    element("view").replaceChildren(); // The last view must not pass for this study.
+    throw new Error("The page could not be loaded in full: reload it", { cause: error });
+  });
   if (!signal.aborted) showStudy(element("view"), uid, signal);
 }
 
@@ -35,12 +38,14 @@ async function upload(files) {
 
 function acceptDrops() {
   const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
-  addEventListener("dragover", (event) => {
-    if (!carriesFiles(event)) return;
-    event.preventDefault();
-    element("drop").hidden = false;
-  });
-  element("drop").addEventListener("dragleave", () => (element("drop").hidden = true));
+  for (const type of ["dragenter", "dragover"]) {
+    addEventListener(type, (event) => {
+      if (!carriesFiles(event)) return;
+      event.preventDefault();
+      element("drop").hidden = false;
+    });
+  }
+  addEventListener("dragleave", (event) => (element("drop").hidden ||= !event.relatedTarget));
   addEventListener("drop", (event) => {
     if (!carriesFiles(event)) return;
     event.preventDefault();

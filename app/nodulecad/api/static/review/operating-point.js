@@ -7,15 +7,26 @@ const RATES = [0.05, 0.125, 0.25, 0.5, 1, 2, 4, 8, Infinity];
 /** It starts at the service's own rate, which the reports use. */
 export function operatingPoint(serviceRate, onChange) {
   const rates = [...new Set([...RATES, serviceRate])].sort((a, b) => a - b);
-  const slider = h("input", { type: "range", max: rates.length - 1, value: rates.indexOf(serviceRate), "aria-label": "Operating point" });
+  const slider = h("input", {
+    type: "range",
+    max: rates.length - 1,
+    value: rates.indexOf(serviceRate),
+    "aria-label": "Operating point",
+  });
   const [value, note] = [h("output"), h("p", { class: "sub" })];
   const rate = () => rates[slider.value];
 
   function describe() {
-    const words = rate() === Infinity ? "Every candidate" : `${rate()} false mark${rate() === 1 ? "" : "s"} per normal image`;
+    const words =
+      rate() === Infinity
+        ? "Every candidate"
+        : `${rate()} false mark${rate() === 1 ? "" : "s"} per normal image`;
     value.textContent = words;
     slider.setAttribute("aria-valuetext", words);
-    note.textContent = rate() === serviceRate ? "The setting that reports use." : `For viewing only. Reports use ${serviceRate}.`;
+    note.textContent =
+      rate() === serviceRate
+        ? "The setting that reports use."
+        : `For viewing only. Reports use ${serviceRate}.`;
   }
 
   function changed() {

@@ -14,7 +14,8 @@ const EXPORTED = {
 
 export function radiographPane(studyUid, input, signal) {
   const say = (verdict, place) => give(studyUid, input.uid, verdict, place);
-  const onAdd = (circle) => say("added", Object.fromEntries(Object.entries(circle).map(([k, v]) => [k, +v.toFixed(1)])));
+  const onAdd = (circle) =>
+    say("added", Object.fromEntries(Object.entries(circle).map(([k, v]) => [k, +v.toFixed(1)])));
   const stage = radiographStage(studyUid, input, { onPick: pick, onAdd }, signal);
   const [panel, answer, list] = [h("div"), h("div"), h("div")];
   let data, slider, selected;
@@ -39,27 +40,47 @@ export function radiographPane(studyUid, input, signal) {
     const candidates = data.markers.filter((marker) => marker.image_uid === input.uid);
     const passing = candidates.filter((marker) => marker.false_marks_per_image <= slider.rate());
     marks = marksOf(candidates, passing, said);
-    stage.show(marks.map((mark) => ({ ...mark, kind: `${mark.kind} ${mark.place === selected ? "selected" : ""}` })));
+    stage.show(
+      marks.map((mark) => ({ ...mark, kind: `${mark.kind} ${mark.place === selected ? "selected" : ""}` })),
+    );
     redraw(answer, answerFor(data.study, passing.length));
-    redraw(list, marks.length > 0 && section("Markers", h("ol", { class: "cards" }, marks.map(item))), reading(said, feedback));
+    redraw(
+      list,
+      marks.length > 0 && section("Markers", h("ol", { class: "cards" }, marks.map(item))),
+      reading(said, feedback),
+    );
   }
 
   function item(mark) {
     const control = (label, name, action, more) =>
       button(label, action, { class: `small ${name}`, "data-focus": `${name} ${mark.place}`, ...more });
     const judge = (label, verdict) =>
-      control(label, verdict, () => toggle(mark, verdict), { "aria-pressed": String(mark.entry?.verdict === verdict) });
+      control(label, verdict, () => toggle(mark, verdict), {
+        "aria-pressed": String(mark.entry?.verdict === verdict),
+      });
     const size = mark.diameter_mm ? `${mark.diameter_mm.toFixed(0)} mm` : `${mark.diameter_px.toFixed(0)} px`;
-    const title = mark.side ? `${mark.side === "right" ? "Right" : "Left"} · ${size}` : `Reader's mark · ${size}`;
+    const title = mark.side
+      ? `${mark.side === "right" ? "Right" : "Left"} · ${size}`
+      : `Reader's mark · ${size}`;
     const text = [
       h("span", { class: `rank ${mark.kind}` }, mark.label),
-      h("span", null, h("strong", null, title), mark.side && h("span", { class: "sub" }, `Score ${mark.score.toFixed(2)}`)),
+      h(
+        "span",
+        null,
+        h("strong", null, title),
+        mark.side && h("span", { class: "sub" }, `Score ${mark.score.toFixed(2)}`),
+      ),
     ];
     return h(
       "li",
       { "aria-current": mark.place === selected && "true" },
-      button(text, () => (mark.place === selected ? stage.zoomTo(mark) : pick(mark)), { class: "pick", "data-focus": mark.place }),
-      mark.side ? [judge("Accept", "accepted"), judge("Reject", "rejected")] : control("Remove", "remove", () => withdraw(studyUid, mark.entry)),
+      button(text, () => (mark.place === selected ? stage.zoomTo(mark) : pick(mark)), {
+        class: "pick",
+        "data-focus": mark.place,
+      }),
+      mark.side
+        ? [judge("Accept", "accepted"), judge("Reject", "rejected")]
+        : control("Remove", "remove", () => withdraw(studyUid, mark.entry)),
       mark.entry && h("p", { class: "sub" }, signature(mark.entry)),
     );
   }
@@ -68,7 +89,9 @@ export function radiographPane(studyUid, input, signal) {
     const normal = label === "normal" && said.get(WHOLE_IMAGE);
     return section(
       "Feedback",
-      h("div", { class: "line wrap" },
+      h(
+        "div",
+        { class: "line wrap" },
         button("Add a missed nodule", stage.startAdding, { class: "small", "data-focus": "add" }),
         button("No nodule in this image", () => (normal ? withdraw(studyUid, normal) : say("normal")), {
           class: "small",
@@ -97,18 +120,23 @@ export function radiographPane(studyUid, input, signal) {
 
   if (input.status === "done") {
     const index = () => marks.findIndex((mark) => mark.place === selected);
-    const step = (by) => () => marks.length && pick(marks.at(index() < 0 ? Math.min(by, 0) : (index() + by) % marks.length));
-    const judge = (verdict) => (event) => !event.repeat && marks[index()]?.side && toggle(marks[index()], verdict);
-    shortcuts({
-      j: step(1),
-      k: step(-1),
-      z: () => marks[index()] && stage.zoomTo(marks[index()]),
-      a: judge("accepted"),
-      r: judge("rejected"),
-      n: stage.startAdding,
-      "[": () => slider.step(-1),
-      "]": () => slider.step(1),
-    }, signal);
+    const step = (by) => () =>
+      marks.length && pick(marks.at(index() < 0 ? Math.min(by, 0) : (index() + by) % marks.length));
+    const judge = (verdict) => (event) =>
+      !event.repeat && marks[index()]?.side && toggle(marks[index()], verdict);
+    shortcuts(
+      {
+        j: step(1),
+        k: step(-1),
+        z: () => marks[index()] && stage.zoomTo(marks[index()]),
+        a: judge("accepted"),
+        r: judge("rejected"),
+        n: stage.startAdding,
+        "[": () => slider.step(-1),
+        "]": () => slider.step(1),
+      },
+      signal,
+    );
   }
   return { stage: stage.element, panel, update, cancel: stage.cancel };
 }
@@ -120,11 +148,20 @@ export function radiographPane(studyUid, input, signal) {
 function marksOf(candidates, passing, said) {
   const markers = candidates.map((marker, index) => {
     const entry = said.get(placeOf(marker));
-    return { ...marker, entry, label: String(index + 1), kind: entry?.verdict ?? "open", passes: passing.includes(marker) };
+    return {
+      ...marker,
+      entry,
+      label: String(index + 1),
+      kind: entry?.verdict ?? "open",
+      passes: passing.includes(marker),
+    };
   });
   const scaled = candidates.find((marker) => marker.diameter_mm);
   const ownMarks = [...said.values()]
-    .filter((entry) => ["accepted", "added"].includes(entry.verdict) && !markers.some((marker) => marker.entry === entry))
+    .filter(
+      (entry) =>
+        ["accepted", "added"].includes(entry.verdict) && !markers.some((marker) => marker.entry === entry),
+    )
     .map((entry, index) => ({
       ...entry,
       entry,
@@ -132,6 +169,6 @@ function marksOf(candidates, passing, said) {
       kind: "added",
       diameter_mm: scaled && (entry.diameter_px * scaled.diameter_mm) / scaled.diameter_px,
     }));
-  const shown = markers.filter((marker) => marker.passes || ["accepted", "added"].includes(marker.kind));
+  const shown = markers.filter((marker) => marker.passes || marker.kind === "accepted");
   return [...shown, ...ownMarks].map((mark) => ({ ...mark, place: placeOf(mark) }));
 }

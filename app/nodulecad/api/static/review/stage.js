@@ -22,7 +22,12 @@ export function radiographStage(studyUid, input, { onPick, onAdd }, signal) {
     viewer.element.dataset.tool = tool;
     ring.hidden = tool !== "add" || Boolean(draft);
     const control = (label, title, action, pressed) =>
-      button(label, action, { class: "quiet", title, "data-focus": title, "aria-pressed": pressed?.toString() });
+      button(label, action, {
+        class: "quiet",
+        title,
+        "data-focus": title,
+        "aria-pressed": pressed?.toString(),
+      });
     redraw(
       toolbar,
       control("Pan", "Drag to pan", () => use("pan"), tool === "pan"),
@@ -32,9 +37,14 @@ export function radiographStage(studyUid, input, { onPick, onAdd }, signal) {
       control("Zoom out", "Zoom out (-)", () => viewer.zoomBy(1 / ZOOM_STEP)),
       control("Invert", "Invert (I)", () => viewer.invert()),
       control("Reset", "Reset the view (0)", () => viewer.reset()),
-      input.status === "done" && [h("span", { class: "divider" }), control("Hide marks", "Hide the marks (M)", toggleMarks, hidden)],
+      input.status === "done" && [
+        h("span", { class: "divider" }),
+        control("Hide marks", "Hide the marks (M)", toggleMarks, hidden),
+      ],
     );
-    const adding = tool === "add" && "Drag from the nodule's centre to its edge, or fit it in the ring and press Enter. Esc cancels.";
+    const adding =
+      tool === "add" &&
+      "Drag from the nodule's centre to its edge, or fit it in the ring and press Enter. Esc cancels.";
     const words = adding || (hidden && "Marks are hidden. Press M to show them.");
     redraw(hint, words && h("p", { class: "hint", role: "status" }, words));
   }
@@ -53,15 +63,19 @@ export function radiographStage(studyUid, input, { onPick, onAdd }, signal) {
     if (tool !== "add") return;
     draft = { ...viewer.toStored(centre), diameter_px: Math.max((2 * radius) / viewer.scale, 1) };
     if (!finished) return draw();
-    const inside = draft.x >= 0 && draft.y >= 0 && draft.x <= viewer.shape.columns && draft.y <= viewer.shape.rows;
+    const inside =
+      draft.x >= 0 && draft.y >= 0 && draft.x <= viewer.shape.columns && draft.y <= viewer.shape.rows;
     if (inside) onAdd(draft);
     use(inside ? "pan" : "add");
   }
 
   function onClick(point) {
     if (tool === "add") return onCircle(point, RING_PX, true);
-    const distance = (mark) => Math.hypot(viewer.toScreen(mark).x - point.x, viewer.toScreen(mark).y - point.y);
-    const near = marks.filter((mark) => !hidden && distance(mark) <= (mark.diameter_px / 2) * viewer.scale + 6);
+    const distance = (mark) =>
+      Math.hypot(viewer.toScreen(mark).x - point.x, viewer.toScreen(mark).y - point.y);
+    const near = marks.filter(
+      (mark) => !hidden && distance(mark) <= (mark.diameter_px / 2) * viewer.scale + 6,
+    );
     if (near.length) onPick(near.toSorted((a, b) => distance(a) - distance(b))[0]);
   }
 
@@ -76,11 +90,15 @@ export function radiographStage(studyUid, input, { onPick, onAdd }, signal) {
       const own = { rows: picture.naturalHeight, columns: picture.naturalWidth, pixel_aspect: 1 };
       viewer.open(url, input.details.rows ? input.details : own);
       attachGestures(viewer, { tool: () => tool, onClick, onCircle }, signal);
-      const place = (event) => tool === "add" && event.target === viewer.surface && onCircle(viewer.middle, RING_PX, true);
+      const place = (event) =>
+        tool === "add" && event.target === viewer.surface && onCircle(viewer.middle, RING_PX, true);
       shortcuts({ m: toggleMarks, Enter: place }, signal);
     } catch (error) {
       if (signal.aborted) return;
-      redraw(element, emptyState("The image cannot be shown", h("p", null, error.message), button("Try again", load)));
+      redraw(
+        element,
+        emptyState("The image cannot be shown", h("p", null, error.message), button("Try again", load)),
+      );
     }
   }
 

@@ -40,11 +40,16 @@ export function deliveryLines(study) {
     return h(
       "div",
       { class: "delivery" },
-      h("div", { class: "line" },
+      h(
+        "div",
+        { class: "line" },
         badge(label === "Retrying" ? "waiting" : worst.status, label),
         h("span", null, destination),
         deliveries.some((each) => each.status !== "waiting") &&
-          button("Resend", resend, { class: "small", "data-focus": `resend ${study.study_uid} ${destination}` }),
+          button("Resend", resend, {
+            class: "small",
+            "data-focus": `resend ${study.study_uid} ${destination}`,
+          }),
       ),
       worst.status !== "sent" && worst.reason && h("p", { class: "reason" }, worst.reason),
     );

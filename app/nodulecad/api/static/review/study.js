@@ -8,17 +8,23 @@ import { button, emptyState, facts, h, redraw, section } from "./dom.js";
 import { radiographPane } from "./radiograph.js";
 import { act, deliveryLines, inputBadge, isSending } from "./states.js";
 import { keepFresh, shortcuts } from "./view.js";
-import { FORMATS, KINDS, dateAndTime, dicomDate, isWaiting, personName } from "./words.js";
+import { FORMATS, KINDS, dateAndTime, dicomDate, isWaiting, patientName } from "./words.js";
 
 const FIRST_SHOWN = ["failed", "done", "running", "queued", "stored", "skipped"];
 
 const styled = new Promise((onload, onerror) => {
-  document.head.append(h("link", { rel: "stylesheet", href: "static/review/study.css", onload, onerror }));
+  document.head.append(
+    h("link", { rel: "stylesheet", href: import.meta.resolve("./study.css"), onload, onerror }),
+  );
 });
 
 export async function showStudy(root, uid, signal) {
   const back = h("a", { class: "quiet button", href: "#/", "data-focus": "back" }, "← Worklist");
-  const [header, banner, tabs] = [h("header", null, back), h("div"), h("nav", { class: "tabs", "aria-label": "Inputs" })];
+  const [header, banner, tabs] = [
+    h("header", null, back),
+    h("div"),
+    h("nav", { class: "tabs", "aria-label": "Inputs" }),
+  ];
   const [body, records] = [h("div", { class: "body" }, h("p", { class: "empty" }, "Loading…")), h("div")];
   let data, chosen, pane;
 
@@ -37,8 +43,9 @@ export async function showStudy(root, uid, signal) {
     if (!input) return fail(emptyState("The study holds nothing"));
     chosen = tabKey(input);
 
-    // Accepting a held object changes the pixels under the same UID, so the picture is then loaded again.
-    const key = `${chosen} ${inputs.filter((each) => each.kind === "held").length} ${input.status === "done"}`;
+    // Accepting a held object changes the pixels under the same UID, so a new result gets a new picture.
+    const held = inputs.filter((each) => each.kind === "held").length;
+    const key = [chosen, held, input.status === "done", input.suspicion].join();
     if (pane?.key !== key) {
       closePane();
       const life = new AbortController();
@@ -94,7 +101,12 @@ async function load(uid, signal) {
   ]);
   defaultRate ??= (await getJson(`studies/${uid}/markers`, {}, signal)).false_marks_per_image;
   // The inputs come from the markers document, so that a status and its markers are of one moment.
-  return { study: { ...summary, inputs: document.inputs }, markers: document.markers ?? [], feedback, defaultRate };
+  return {
+    study: { ...summary, inputs: document.inputs },
+    markers: document.markers ?? [],
+    feedback,
+    defaultRate,
+  };
 }
 
 /** A held object shares its UID with the stored one. */
@@ -104,13 +116,17 @@ function tabKey(input) {
 
 function plainPane() {
   const panel = h("div");
-  const stage = h("div", { class: "stage" }, emptyState("No picture", h("p", null, "This object is not shown here.")));
+  const stage = h(
+    "div",
+    { class: "stage" },
+    emptyState("No picture", h("p", null, "This object is not shown here.")),
+  );
   return { stage, panel, update: ({ study }, input) => redraw(panel, noAnswerFor(study, input)) };
 }
 
 function patientLine(study) {
   return [
-    h("h1", null, h("bdi", null, personName(study.patient_name))),
+    h("h1", null, h("bdi", null, patientName(study))),
     facts({
       ID: study.patient_id,
       Born: dicomDate(study.birth_date),
@@ -123,20 +139,34 @@ function patientLine(study) {
 
 function reports(study, input) {
   const formats = { radiograph: Object.keys(FORMATS), ct: ["tid1500"] }[input.kind];
-  if (!formats || isWaiting(input) || input.status === "stored") return null;
+  if (!formats || !input.model) return null;
   const get = (format) => () =>
-    attempt(() => download("GET", `studies/${study.study_uid}/report`, { input: input.uid, format }, `${format}.dcm`));
-  const buttons = formats.map((format) => button(FORMATS[format], get(format), { class: "small", "data-focus": format }));
+    attempt(() =>
+      download("GET", `studies/${study.study_uid}/report`, { input: input.uid, format }, `${format}.dcm`),
+    );
+  const buttons = formats.map((format) =>
+    button(FORMATS[format], get(format), { class: "small", "data-focus": format }),
+  );
   return section("Download the report", h("div", { class: "line wrap" }, buttons));
 }
 
 function deliveries(study) {
   if (study.deliveries.length) return section("Delivery", deliveryLines(study));
-  const send = button("Send", () => act(study, "resend", {}, "Sending"), { class: "small", "data-focus": "send" });
-  return section("Delivery", h("div", { class: "line" }, h("span", { class: "sub" }, "Not sent to a PACS"), send));
+  const send = button("Send", () => act(study, "resend", {}, "Sending"), {
+    class: "small",
+    "data-focus": "send",
+  });
+  return section(
+    "Delivery",
+    h("div", { class: "line" }, h("span", { class: "sub" }, "Not sent to a PACS"), send),
+  );
 }
 
 function analysis(study, input) {
-  const values = { Model: input.model, Received: dateAndTime(study.received_at), "Study UID": study.study_uid };
+  const values = {
+    Model: input.model,
+    Received: dateAndTime(study.received_at),
+    "Study UID": study.study_uid,
+  };
   return section("Details", facts(values));
 }

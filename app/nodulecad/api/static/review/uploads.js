@@ -21,7 +21,10 @@ export function upload(dropped) {
     const lists = files.filter((file) => JSON_LIST.test(file.name));
     const tables = files.filter((file) => TABLE.test(file.name));
     // Images go first, so that a marker list finds its series. One file a call, since a call takes one study.
-    await batch.sendEach(files.filter((file) => !lists.includes(file) && !tables.includes(file)), "application/dicom");
+    await batch.sendEach(
+      files.filter((file) => !lists.includes(file) && !tables.includes(file)),
+      "application/dicom",
+    );
     await batch.sendEach(lists, "application/json");
     if (tables.length && !batch.halted) await batch.sendTables(tables);
     batch.finish();

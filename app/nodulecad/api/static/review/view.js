@@ -32,7 +32,10 @@ export function keepFresh({ load, show, fail, isBusy, banner, signal }) {
       if (cancelled.aborted) return;
       const refused = error.status < 500;
       if (shown && !refused) {
-        redraw(banner, h("p", { class: "banner", role: "alert" }, `${error.message}. What is shown may be out of date.`));
+        redraw(
+          banner,
+          h("p", { class: "banner", role: "alert" }, `${error.message}. What is shown may be out of date.`),
+        );
       } else {
         shown = undefined;
         redraw(banner);
@@ -54,7 +57,9 @@ export function keepFresh({ load, show, fail, isBusy, banner, signal }) {
 
 function errorState(error, refresh) {
   const title = { 401: "Locked", 404: "Not found" }[error.status] ?? "This could not be loaded";
-  const again = button(error.status === 401 ? "Enter a key" : "Try again", () => refresh(), { "data-focus": "again" });
+  const again = button(error.status === 401 ? "Enter a key" : "Try again", () => refresh(), {
+    "data-focus": "again",
+  });
   return emptyState(title, h("p", { role: "alert" }, error.message), again);
 }
 
@@ -70,7 +75,8 @@ export function shortcuts(actions, signal) {
     const action = actions[key.length === 1 ? key.toLowerCase() : key];
     const typing = target.matches("input:not([type=range], [type=checkbox]), select");
     const sliding = target.matches("[type=range]") && key.startsWith("Arrow");
-    const modified = event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
+    const modified =
+      event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
     if (!action || typing || sliding || modified || event.defaultPrevented) return;
     if (!document.querySelector("dialog[open]") && action(event) !== false) event.preventDefault();
   }

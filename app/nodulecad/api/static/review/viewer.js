@@ -25,7 +25,13 @@ export class Viewer {
       { id: "window", "color-interpolation-filters": "sRGB", ...region },
       svg("feComponentTransfer", null, this.#channels),
     );
-    this.surface = svg("svg", { tabindex: 0, role: "img", "aria-label": "Radiograph" }, filter, this.#picture, this.#overlay);
+    this.surface = svg(
+      "svg",
+      { tabindex: 0, role: "img", "aria-label": "Radiograph" },
+      filter,
+      this.#picture,
+      this.#overlay,
+    );
     this.element = h("div", { class: "viewer" }, this.surface, this.#readout);
     const observer = new ResizeObserver(() => this.draw());
     observer.observe(this.element);
@@ -59,17 +65,26 @@ export class Viewer {
   /** Screen pixels for a stored column. */
   get scale() {
     const { rows, columns, pixel_aspect } = this.shape;
-    return this.zoom * Math.min(this.element.clientWidth / columns, this.element.clientHeight / (rows * pixel_aspect));
+    return (
+      this.zoom *
+      Math.min(this.element.clientWidth / columns, this.element.clientHeight / (rows * pixel_aspect))
+    );
   }
 
   toScreen({ x, y }) {
     const { middle, centre, scale } = this;
-    return { x: middle.x + (x - centre.x) * scale, y: middle.y + (y - centre.y) * scale * this.shape.pixel_aspect };
+    return {
+      x: middle.x + (x - centre.x) * scale,
+      y: middle.y + (y - centre.y) * scale * this.shape.pixel_aspect,
+    };
   }
 
   toStored({ x, y }) {
     const { middle, centre, scale } = this;
-    return { x: centre.x + (x - middle.x) / scale, y: centre.y + (y - middle.y) / (scale * this.shape.pixel_aspect) };
+    return {
+      x: centre.x + (x - middle.x) / scale,
+      y: centre.y + (y - middle.y) / (scale * this.shape.pixel_aspect),
+    };
   }
 
   /** What is under `anchor`, a place on the screen, stays there. */
@@ -110,7 +125,10 @@ export class Viewer {
 
   draw() {
     if (!this.shape || !this.element.clientWidth) return;
-    const [from, to] = [this.toScreen({ x: 0, y: 0 }), this.toScreen({ x: this.shape.columns, y: this.shape.rows })];
+    const [from, to] = [
+      this.toScreen({ x: 0, y: 0 }),
+      this.toScreen({ x: this.shape.columns, y: this.shape.rows }),
+    ];
     const box = { x: from.x, y: from.y, width: to.x - from.x, height: to.y - from.y };
     const slope = (this.inverted ? -1 : 1) / this.window;
     const circles = this.#marks.map((mark) => this.#circle(mark));

@@ -25,13 +25,13 @@ export function count(number, noun) {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-/** "Family^Given^Middle=Ideographic" as "Family, Given Middle · Ideographic". */
-export function personName(name) {
-  const groups = name.split("=").map((group) => {
+/** "Family^Given^Middle=Ideographic" as "Family, Given Middle · Ideographic". Without a name, the ID. */
+export function patientName(study) {
+  const groups = study.patient_name.split("=").map((group) => {
     const [family, ...others] = group.split("^");
     return [family, others.filter(Boolean).join(" ")].filter(Boolean).join(", ");
   });
-  return groups.filter(Boolean).join(" · ") || "No name";
+  return groups.filter(Boolean).join(" · ") || study.patient_id || "Unknown patient";
 }
 
 export function dicomDate(date) {
@@ -42,6 +42,11 @@ export function dicomDate(date) {
 export function dateAndTime(iso) {
   const time = new Date(iso);
   return new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** Without the word that its badge or heading already has. */
+export function reasonOf(input) {
+  return input.reason?.replace(/^Conflict: (.)/, (_, first) => first.toUpperCase());
 }
 
 export function sentence(text) {

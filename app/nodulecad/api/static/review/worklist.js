@@ -4,7 +4,16 @@ import { getJson } from "./api.js";
 import { button, emptyState, field, h, redraw, select } from "./dom.js";
 import { badge, deliveryLines, inputBadge, isSending, retryButton } from "./states.js";
 import { keepFresh, shortcuts } from "./view.js";
-import { KINDS, STATUSES, dateAndTime, dicomDate, isConflict, isWaiting, personName } from "./words.js";
+import {
+  KINDS,
+  STATUSES,
+  dateAndTime,
+  dicomDate,
+  isConflict,
+  isWaiting,
+  patientName,
+  reasonOf,
+} from "./words.js";
 
 const PAGE = 50;
 const TYPING_MS = 200;
@@ -51,11 +60,18 @@ export function showWorklist(root, signal) {
     const row = document.activeElement.closest("tbody tr");
     links[row ? row.sectionRowIndex + step : 0]?.focus();
   }
-  filters.addEventListener("keydown", (event) => {
-    if (event.key === "ArrowDown" && event.target.type === "search") move(1);
-  }, { signal });
+  filters.addEventListener(
+    "keydown",
+    (event) => {
+      if (event.key === "ArrowDown" && event.target.type === "search") move(1);
+    },
+    { signal },
+  );
   const [down, up] = [() => move(1), () => move(-1)];
-  shortcuts({ "/": () => filters.elements.patient.focus(), j: down, k: up, ArrowDown: down, ArrowUp: up }, signal);
+  shortcuts(
+    { "/": () => filters.elements.patient.focus(), j: down, k: up, ArrowDown: down, ArrowUp: up },
+    signal,
+  );
 }
 
 function filterForm() {
@@ -80,17 +96,28 @@ function filterValues() {
 function nothingFound() {
   const { order, ...wanted } = filterValues();
   if (offset || Object.values(wanted).some(Boolean)) {
-    return emptyState("No study matches", button("Clear the search", () => filters.reset()));
+    return emptyState(
+      "No study matches",
+      button("Clear the search", () => filters.reset()),
+    );
   }
   return emptyState(
     "No studies yet",
-    h("p", null, "Send a chest radiograph from your PACS, or drop DICOM files or CT marker lists on this page."),
+    h(
+      "p",
+      null,
+      "Send a chest radiograph from your PACS, or drop DICOM files or CT marker lists on this page.",
+    ),
     button("Choose files", () => document.getElementById("files").click(), { class: "primary" }),
   );
 }
 
 function table(studies) {
-  const head = h("tr", null, COLUMNS.map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    null,
+    COLUMNS.map((name) => h("th", { scope: "col" }, name)),
+  );
   return h("table", { "aria-label": "Studies" }, h("thead", null, head), h("tbody", null, studies.map(row)));
 }
 
@@ -107,11 +134,14 @@ function row(study) {
     "tr",
     { onclick: open },
     cell(
-      h("a", { href, "data-focus": study.study_uid }, h("bdi", null, personName(study.patient_name))),
+      h("a", { href, "data-focus": study.study_uid }, h("bdi", null, patientName(study))),
       [study.patient_id, study.sex, dicomDate(study.birth_date)].filter(Boolean).join(" · "),
     ),
     cell(study.accession_number),
-    cell(study.study_description || kinds, [dicomDate(study.study_date), study.study_description && kinds].filter(Boolean).join(" · ")),
+    cell(
+      study.study_description || kinds,
+      [dicomDate(study.study_date), study.study_description && kinds].filter(Boolean).join(" · "),
+    ),
     h("td", { class: "time" }, dateAndTime(study.received_at)),
     cell(suspicion(study.suspicion)),
     cell(status(study)),
@@ -130,11 +160,13 @@ function status(study) {
   const retriable = failed.some((input) => input.kind === "radiograph" || input.kind === "ct");
   const reasons = study.inputs
     .filter((input) => input.reason)
-    .map((input) => (input.status === study.status ? "" : `${STATUSES[input.status]}: `) + input.reason);
+    .map((input) => (input.status === study.status ? "" : `${STATUSES[input.status]}: `) + reasonOf(input));
   if (study.status === "stored") reasons.push("Not analysed: waiting for a marker list");
   const conflict = failed.length > 0 && failed.every(isConflict);
   return [
-    h("div", { class: "line" },
+    h(
+      "div",
+      { class: "line" },
       conflict ? inputBadge(failed[0]) : badge(study.status, STATUSES[study.status]),
       retriable && retryButton(study),
     ),
@@ -147,8 +179,15 @@ function pager(page, turnTo) {
   return h(
     "nav",
     { class: "pager", "aria-label": "Pages" },
-    button("Previous", () => turnTo(Math.max(offset - PAGE, 0)), { disabled: !offset, "data-focus": "previous" }),
-    page.studies.length > 0 && h("span", { class: "sub" }, `${offset + 1} to ${offset + page.studies.length}`),
-    button("Next", () => turnTo(page.next_offset), { disabled: page.next_offset === null, "data-focus": "next" }),
+    button("Previous", () => turnTo(Math.max(offset - PAGE, 0)), {
+      disabled: !offset,
+      "data-focus": "previous",
+    }),
+    page.studies.length > 0 &&
+      h("span", { class: "sub" }, `${offset + 1} to ${offset + page.studies.length}`),
+    button("Next", () => turnTo(page.next_offset), {
+      disabled: page.next_offset === null,
+      "data-focus": "next",
+    }),
   );
 }
