@@ -5,6 +5,7 @@
 
 import { h, redraw, svg } from "./dom.js";
 
+const MIN_ZOOM = 0.4; // Small enough to fit a mass into the ring that adds a nodule by keyboard.
 const MAX_ZOOM = 32;
 const SMALLEST_RADIUS = 5;
 
@@ -90,7 +91,7 @@ export class Viewer {
   /** What is under `anchor`, a place on the screen, stays there. */
   zoomBy(factor, anchor = this.middle) {
     const place = this.toStored(anchor);
-    this.zoom = clamp(this.zoom * factor, 1, MAX_ZOOM);
+    this.zoom = clamp(this.zoom * factor, MIN_ZOOM, MAX_ZOOM);
     const moved = this.toScreen(place);
     this.panBy(anchor.x - moved.x, anchor.y - moved.y);
   }
