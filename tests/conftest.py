@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from pydicom.data import get_testdata_file
 
-from tests.support.environment import missing, need_shared_data, need_tool
+from tests.support.environment import missing, need_shared_data, own_network
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -30,18 +30,16 @@ def pytest_pyfunc_call(pyfuncitem):
     """Run a test marked ``own_network`` in a pytest of its own, where there is no interface but loopback."""
     if not pyfuncitem.get_closest_marker("own_network") or os.environ.get("IN_OWN_NETWORK"):
         return None
-    isolated = [
-        need_tool("unshare"),
-        "--net",
-        "--map-root-user",
-        "sh",
-        "-c",
-        f'{need_tool("ip")} link set lo up && "$@"',
-        "-",
+    command = [
+        *own_network(),
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        pyfuncitem.nodeid,
     ]
-    if subprocess.run([*isolated, "true"], check=False, capture_output=True).returncode:
-        missing("Network namespaces are not allowed here")
-    command = [*isolated, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
     environment = os.environ | {"IN_OWN_NETWORK": "1"}
     inner = subprocess.run(
         command, cwd=pyfuncitem.config.rootpath, env=environment, capture_output=True, text=True

@@ -25,9 +25,6 @@ MAX_NESTING = 32
 MAX_ELEMENTS = 250_000
 """Data elements, sequence items and pixel fragments in one DICOM file."""
 
-MAX_MARKERS = 10_000
-"""In one CT marker list."""
-
 MAX_ASSOCIATIONS = 64
 """Open at once on the DICOM listener."""
 

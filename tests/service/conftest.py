@@ -23,6 +23,10 @@ class Inbox(LocalPacs):
         except Empty:
             return [report for report in self._all if study_uid in (None, report.StudyInstanceUID)]
 
+    def forget(self):
+        self.reports()
+        self._all.clear()
+
 
 @pytest.fixture(scope="session")
 def postgres():

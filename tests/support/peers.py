@@ -18,12 +18,7 @@ from tests.support.service import eventually
 
 
 def dcmtk(tool, *arguments, check=True):
-    """pynetdicom installs programs of the same names, so the environment's own folder is passed over."""
-    folders = [
-        f for f in os.environ["PATH"].split(os.pathsep) if not (Path(f).parent / "pyvenv.cfg").exists()
-    ]
-    dump = shutil.which("dcmdump", path=os.pathsep.join(folders)) or missing("DCMTK is not installed")
-    command = [Path(dump).with_name(tool), *map(str, arguments)]
+    command = [need_tool(tool), *map(str, arguments)]
     return subprocess.run(
         command, check=check, capture_output=True, text=True, env=os.environ | {"TCP_NODELAY": "1"}
     )

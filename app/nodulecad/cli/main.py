@@ -12,6 +12,7 @@ from nodulecad.cli import (
     detect,
     evaluate_ct,
     evaluate_radiograph,
+    scale_space,
     service,
     train_networks,
     train_scale_space,
@@ -40,6 +41,7 @@ app.add_typer(detect.commands)
 app.add_typer(ct.commands)
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(train, name="train")
+app.add_typer(scale_space.commands, name="scale-space")
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from nodulecad.errors import ConfigurationError
+from nodulecad.radiograph.markers import Method
 
 commands = typer.Typer()
 
@@ -46,6 +47,63 @@ def chest(data: Data, out: Out, work: Work = _WORK, steps: Steps = 2400, seed: S
     typer.echo(f"Dice on {len(held_out)} held-out masks: {mean_dice(held_out, out):.3f}")
     laterals = side_views(data / "dicom" / "ct_lidc_0003")
     train_view(masked + label_chests(unmasked, out), laterals, out, work, steps, seed)
+
+
+@commands.command()
+def network(data: Data, out: Out, work: Work = _WORK, steps: Steps = 4500, seed: Seed = 0) -> None:
+    """Train the lesion network from ImageNet weights, and measure its operating points."""
+    _need_torch()
+    from nodulecad.training.datasets import read_dataset
+    from nodulecad.training.fields import read_fields
+    from nodulecad.training.networks.lesions import train_lesions
+    from nodulecad.training.simulation import NoduleSimulator
+    from nodulecad.training.thresholds import measure_operating_points
+
+    out.mkdir(parents=True, exist_ok=True)
+    fields = read_fields(read_dataset(data / "nih", "train"), out)
+    train_lesions(fields, NoduleSimulator(data / "ct_nodules"), out, work, steps, seed)
+    measure_operating_points(Method.NETWORK, read_dataset(data / "nih", "calibration"), out)
+    typer.echo(f"Wrote the network and its operating points to {out}")
+
+
+@commands.command()
+def fine_tune(
+    dataset: Annotated[Path, typer.Argument(exists=True, help="Your images with a CSV file of boxes.")],
+    out: Out,
+    ct_nodules: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="CT nodules to simulate from, beside drawn shapes."),
+    ] = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Start from these models, not the shipped."),
+    ] = None,
+    work: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Where checkpoints go; by default in --out.")
+    ] = None,
+    steps: Steps = 600,
+    seed: Seed = 0,
+) -> None:
+    """Adapt the network to a site's own images. Point MODELS_DIR, or --models, at the result."""
+    _need_torch()
+    from nodulecad.radiograph.model_files import model_file
+    from nodulecad.radiograph.network.method import NETWORK_FILE
+    from nodulecad.training.datasets import read_dataset
+    from nodulecad.training.fields import read_fields
+    from nodulecad.training.networks import lesions
+    from nodulecad.training.simulation import NoduleSimulator
+    from nodulecad.training.thresholds import measure_operating_points, set_aside_normals
+
+    training, normals = set_aside_normals(read_dataset(dataset))
+    fields = read_fields(training, start)
+    boxed = sum(bool(len(field.lesions)) for field in fields)
+    typer.echo(
+        f"Training on {len(fields)} images, {boxed} with boxes; {len(normals)} normal ones set the thresholds"
+    )
+    weights = model_file(NETWORK_FILE, start)
+    lesions.fine_tune(fields, NoduleSimulator(ct_nodules), weights, out, work or out / "work", steps, seed)
+    measure_operating_points(Method.NETWORK, normals, out)
+    typer.echo(f"Wrote the network and its operating points to {out}")
 
 
 def _need_torch() -> None:

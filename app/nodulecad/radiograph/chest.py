@@ -12,11 +12,12 @@ from nodulecad.radiograph.image import Picture, Radiograph
 from nodulecad.radiograph.lung_fields import (
     LUNGS_SIZE,
     SEGMENTER_SIZE,
+    Box,
     Lungs,
-    bounds,
     check_plausible,
     label_lungs,
     lung_probabilities,
+    soft_bounds,
 )
 from nodulecad.radiograph.view import set_upright
 
@@ -75,31 +76,32 @@ def find_chest(radiograph: Radiograph, models: Path | None = None) -> Chest:
     # A first look finds the lungs wherever they are; a second, closer one outlines them.
     whole = exposure.whole()
     rough = lung_probabilities(exposure.thumbnail(whole, SEGMENTER_SIZE), models)
-    closer = whole @ _field_around(label_lungs(rough))
+    closer = whole @ _field_around(soft_bounds(rough, label_lungs(rough)))
     probabilities = lung_probabilities(exposure.thumbnail(closer, SEGMENTER_SIZE), models)
     lungs = label_lungs(probabilities)
     check_plausible(probabilities, lungs)
 
-    shift = _field_around(lungs)
+    box = soft_bounds(probabilities, lungs)
+    shift = _field_around(box)
     to_closer = scaling(LUNGS_SIZE) @ shift @ scaling(1 / LUNGS_SIZE)
     return Chest(
-        exposure=_windowed(exposure, closer, lungs),
+        exposure=_windowed(exposure, closer, box),
         to_exposure=closer @ shift @ scaling(1 / FIELD_MM),
         lungs=label_lungs(resample(probabilities, to_closer, (LUNGS_SIZE, LUNGS_SIZE), fill=0.0)),
     )
 
 
-def _field_around(lungs: Lungs) -> Affine:
+def _field_around(box: Box) -> Affine:
     """From the field's unit square to the mask's. It sits low, since lung lies behind the diaphragm."""
-    left, top, width, height = bounds(lungs)
+    left, top, width, height = box
     side = max(_FIELD_OVER_WIDTH * width, _FIELD_OVER_HEIGHT * height)
     return translation(left + width / 2 - side / 2, top + height / 2 - 0.47 * side) @ scaling(side)
 
 
-def _windowed(exposure: Exposure, square: Affine, lungs: Lungs) -> Exposure:
+def _windowed(exposure: Exposure, square: Affine, box: Box) -> Exposure:
     """Grey values scaled by the box around the lungs, so that borders and labels have no say."""
-    left, top, width, height = bounds(lungs)
-    box = square @ translation(left, top) @ scaling(width / 96, height / 96)
-    low, high = np.percentile(resample(exposure.pixels, box, (96, 96)), [1, 99])
+    left, top, width, height = box
+    thorax = square @ translation(left, top) @ scaling(width / 96, height / 96)
+    low, high = np.percentile(resample(exposure.pixels, thorax, (96, 96)), [1, 99])
     pixels = (exposure.pixels - np.float32(low)) / np.float32(max(high - low, 1e-6))
     return Exposure(pixels=np.clip(pixels, -0.25, 1.25, out=pixels), to_stored=exposure.to_stored)

@@ -35,7 +35,7 @@ class Finder(Protocol):
 
 def resolve(method: Method) -> Method:
     """The method that ``default`` stands for."""
-    return Method.SCALE_SPACE if method is Method.DEFAULT else method
+    return Method.NETWORK if method is Method.DEFAULT else method
 
 
 def load_finder(method: Method, models: Path | None) -> Finder:

@@ -18,6 +18,9 @@ RIGHT, LEFT = 1, 2
 Lungs = NDArray[np.uint8]
 """(256, 256): 0 outside, else ``RIGHT`` or ``LEFT``."""
 
+Box = tuple[float, float, float, float]
+"""(left, top, width, height), as shares of the picture's side."""
+
 
 def lung_probabilities(thumbnail: Picture, models: Path | None) -> NDArray[np.float32]:
     """(256, 256, 2): how likely each place of an upright thumbnail is right and left lung."""
@@ -37,11 +40,26 @@ def label_lungs(probabilities: NDArray[np.float32]) -> Lungs:
     return lungs
 
 
-def bounds(lungs: Lungs) -> tuple[float, float, float, float]:
-    """(left, top, width, height) of the box around both lungs, as shares of the picture's side."""
+def bounds(lungs: Lungs) -> Box:
+    """The box around both lungs. Raises where one is missing."""
     if not ((lungs == RIGHT).any() and (lungs == LEFT).any()):
         raise NotAnalysableError("Two lung fields were not found: not a frontal chest, or one side is opaque")
     left, top, width, height = np.divide(cv2.boundingRect(lungs), lungs.shape[0])
+    return left, top, width, height
+
+
+def soft_bounds(probabilities: NDArray[np.float32], lungs: Lungs) -> Box:
+    """``bounds`` without its steps of a pixel, so that a slight change of grey moves it only slightly."""
+    bounds(lungs)
+    near = cv2.dilate(lungs, np.ones((9, 9), np.uint8)) > 0
+    either = probabilities.max(axis=2) * near
+    spans = []
+    for axis in (0, 1):
+        # How surely each line holds lung, and then how surely lung has begun by that line, from either end.
+        holds = np.minimum(either.sum(axis=axis, dtype=np.float64) / 4, 1)
+        before, after = (1 - np.maximum.accumulate(line).mean() for line in (holds, holds[::-1]))
+        spans.append((before, 1 - before - after))
+    (left, width), (top, height) = spans
     return left, top, width, height
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from nodulecad import __version__
 from nodulecad.errors import ConfigurationError
 from nodulecad.resources import shipped_folder
 
@@ -26,8 +27,8 @@ def model_file(name: str, folder: Path | None = None) -> Path:
 
 
 def digest(files: Iterable[Path]) -> str:
-    """A short name that changes whenever one of the files does."""
-    sha = hashlib.sha256()
+    """A short name that changes whenever one of the files does, or the release that runs them."""
+    sha = hashlib.sha256(__version__.encode())
     for file in files:
         sha.update(file.read_bytes())
     return sha.hexdigest()[:10]

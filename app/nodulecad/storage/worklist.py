@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import CompoundSelect, Select, String, cast, exists, literal, null, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Select,
+    String,
+    cast,
+    exists,
+    literal,
+    null,
+    select,
+    union_all,
+)
 from sqlalchemy.orm import Session, aliased
 
 from nodulecad.storage.studies import searchable
@@ -25,7 +36,7 @@ class Search:
 
 
 def search_studies(session: Session, search: Search, offset: int, limit: int) -> Sequence[Study]:
-    query = select(Study)
+    query = select(Study.id)
     for word in searchable(search.patient).split():
         query = query.where(Study.patient_search.contains(word, autoescape=True))
     if accession := searchable(search.accession):
@@ -36,9 +47,15 @@ def search_studies(session: Session, search: Search, offset: int, limit: int) ->
         query = query.where(Study.study_date <= search.date_to.isoformat().replace("-", ""))
     if search.status:
         query = query.where(Study.status == search.status)
+    order: list[ColumnElement[Any]] = [Study.id.desc()]
     if search.order == "suspicion":
-        query = query.order_by(Study.suspicion.desc())
-    return session.scalars(query.order_by(Study.id.desc()).offset(offset).limit(limit)).all()
+        # Adding 0 keeps the index out: walking it to find a rare name is ten times slower than a scan.
+        order.insert(
+            0, (Study.suspicion + 0 if search.patient or search.accession else Study.suspicion).desc()
+        )
+    # Sorting numbers is much quicker than sorting whole rows.
+    page = query.order_by(*order).offset(offset).limit(limit)
+    return session.scalars(select(Study).where(Study.id.in_(page)).order_by(*order)).all()
 
 
 def inputs_of_all(session: Session, studies: Sequence[Study]) -> Sequence[Input]:

@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from nodulecad.errors import NotAnalysableError
 from nodulecad.progress import progress
 from nodulecad.radiograph.chest import find_chest
+from nodulecad.radiograph.geometry import resample, scaling
+from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import Lungs
+from nodulecad.radiograph.network.planes import FIELD_PX
 from nodulecad.training.datasets import Case
 
 STORED_PX = 512
@@ -34,6 +37,9 @@ class Field:
     lesions: NDArray[np.float64]
     complete: bool
     diseased: bool
+
+    def at_network_size(self) -> Picture:
+        return resample(self.picture, scaling(STORED_PX / FIELD_PX), (FIELD_PX, FIELD_PX))
 
 
 def read_fields(cases: Sequence[Case], models: Path | None = None) -> list[Field]:

@@ -45,7 +45,7 @@ def make_scene(rng: np.random.Generator, field: Field, simulator: NoduleSimulato
     real = field.lesions / MM_PER_PX
     real[:, :2] = transform(np.linalg.inv(to_field).astype(np.float64), real[:, :2])
     real = real[((real[:, :2] > 0) & (real[:, :2] < (COLUMNS, ROWS))).all(axis=1)]
-    count = int(rng.integers(2, 12)) if field.complete else 0
+    count = int(rng.integers(2, 14)) if field.complete else 0
     lesions = add_lesions(rng, picture, lungs, simulator, count, real)
     return Scene(
         picture=_other_equipment(rng, picture),
@@ -75,7 +75,7 @@ def add_lesions(
     lesions = list(present)
     for diameter_mm in sorted((_diameter_mm(rng) for _ in range(count)), reverse=True):
         diameter = diameter_mm / MM_PER_PX
-        kind = rng.choice(3, p=(0.74, 0.15, 0.11) if diameter_mm < 25 else (0.55, 0.36, 0.09))
+        kind = rng.choice(3, p=(0.81, 0.1, 0.09) if diameter_mm < 25 else (0.6, 0.33, 0.07))
         choices = places[kind] if len(places[kind]) else places[0]
         y, x = choices[rng.integers(len(choices))] + 0.5
         if any(np.hypot(x - px, y - py) < 0.6 * (diameter + size) + 12 for px, py, size in lesions):

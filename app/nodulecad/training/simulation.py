@@ -16,17 +16,20 @@ _CANVAS = 48
 
 
 class NoduleSimulator:
-    """Draws lesion shapes from the CT crops (``*_dcm_*.mha`` with ``*_seg_*.mha``) in a folder."""
+    """Draws lesion shapes from the CT crops (``*_dcm_*.mha`` with ``*_seg_*.mha``) in a folder.
 
-    def __init__(self, folder: Path) -> None:
+    Nearly half of the shapes, and without a folder all, are drawn lobes.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
         self._projections: list[Picture] = []
-        for file in sorted(folder.glob("*_dcm_*.mha")):
+        for file in sorted(folder.glob("*_dcm_*.mha") if folder else ()):
             mask = read_metaimage(file.with_name(file.name.replace("_dcm_", "_seg_"))).voxels > 0
             density = np.clip(read_metaimage(file).voxels, _LUNG_HU, 200) - _LUNG_HU
             # Enlarged, the smallest nodules are no more than a few blurred voxels.
             if mask.sum() >= 150:
                 self._projections += [(density * mask).sum(axis).astype(np.float32) for axis in range(3)]
-        if not self._projections:
+        if folder and not self._projections:
             raise InvalidInputError(f"{folder} holds no CT nodules")
         self._widths = np.array([_width(projection) for projection in self._projections])
 
@@ -36,7 +39,7 @@ class NoduleSimulator:
         Where it is over a tenth of its peak it has the area of a disc of that diameter.
         """
         kind = rng.random()
-        if kind < 0.55:
+        if kind < 0.55 and self._projections:
             shape = self._projection(rng, diameter_px)
         elif kind < 0.8:
             shape = _lobes(rng, 1)

@@ -10,7 +10,29 @@ from nodulecad.radiograph.chest import find_chest
 from nodulecad.radiograph.detection import load_finder, operating_points_name
 from nodulecad.radiograph.markers import Method
 from nodulecad.radiograph.operating_points import OperatingPoints
-from nodulecad.training.datasets import Case
+from nodulecad.training.datasets import Case, Group
+
+_FEWEST_NORMALS = 20
+
+
+def set_aside_normals(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
+    """The cases to train on, and normal ones of other patients to measure operating points on.
+
+    The latter are the split ``calibration``, or else every third patient who has normal images only.
+    The splits ``valid`` and ``test`` are in neither.
+    """
+    cases = [case for case in cases if case.split not in ("valid", "test")]
+    patients = {case.patient for case in cases if case.split == "calibration"}
+    if not patients:
+        unwell = {case.patient for case in cases if case.group is not Group.NORMAL}
+        patients = set(sorted({case.patient for case in cases} - unwell)[::3])
+    normals = [case for case in cases if case.patient in patients and case.group is Group.NORMAL]
+    if len(normals) < _FEWEST_NORMALS:
+        raise InvalidInputError(
+            f"Operating points need {_FEWEST_NORMALS} normal images that are not trained on, and there are "
+            f"{len(normals)}. List normal images (an empty box) of at least {3 * _FEWEST_NORMALS} patients"
+        )
+    return [case for case in cases if case.patient not in patients], normals
 
 
 def measure_operating_points(method: Method, normals: Sequence[Case], models: Path) -> OperatingPoints:

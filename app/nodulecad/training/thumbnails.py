@@ -43,9 +43,9 @@ def smooth_noise(rng: np.random.Generator, cells: int, size: int) -> Picture:
     return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC), np.float32)
 
 
-def with_disease(rng: np.random.Generator, chest: MaskedChest) -> Picture:
+def with_disease(rng: np.random.Generator, chest: MaskedChest, chance: float = 0.45) -> Picture:
     """Sometimes a mass, an effusion or a whole opaque lung, behind which the lung field still lies."""
-    if rng.random() < 0.55:
+    if rng.random() < 1 - chance:
         return chest.picture
     lung = chest.lungs == rng.choice([RIGHT, LEFT])
     rows, columns = np.nonzero(lung)

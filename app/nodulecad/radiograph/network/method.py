@@ -17,8 +17,7 @@ NETWORK_FILE = "network.onnx"
 MOST_CANDIDATES = 25
 
 _SIDE_MARGIN_PX = 16
-_ROWS_MULTIPLE = 32
-"""The network's coarsest stride."""
+_COARSEST_STRIDE = 32
 
 
 class NetworkMethod:
@@ -35,9 +34,11 @@ class NetworkMethod:
         """The candidates in a (384, 384) field, best first, with logits for scores."""
         region = search_region(lungs)
         used = np.flatnonzero(region.any(axis=1)) * FIELD_PX / len(region)
-        height = min(FIELD_PX, int(np.ceil((used[-1] - used[0]) / _ROWS_MULTIPLE)) * _ROWS_MULTIPLE)
-        top = int(np.clip((used[0] + used[-1] - height) / 2, 0, FIELD_PX - height))
-        thorax = field[top : top + height, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
+        # Cut at whole strides, so that where the lungs end has no say in which cell a lesion falls.
+        top, bottom = (
+            round(row / _COARSEST_STRIDE) * _COARSEST_STRIDE for row in (used[0] - 8, used[-1] + 4)
+        )
+        thorax = field[top:bottom, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
 
         maps = run_network(self.files[0], input_planes(np.ascontiguousarray(thorax), top))
         peaks = find_peaks(maps, (_SIDE_MARGIN_PX * MM_PER_PX, top * MM_PER_PX))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from nodulecad.errors import ConfigurationError
 from nodulecad.progress import progress
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -48,10 +49,14 @@ def fit(network: nn.Module, loss: Loss, run: Run) -> None:
         "optimiser": optimiser,
         "average": average,
     }
-    done = 0
+    done, plan = 0, [run.steps, run.seed]
     if run.checkpoint.exists():
         saved = torch.load(run.checkpoint, map_location=DEVICE, weights_only=True)
         done = saved["step"]
+        if saved.get("plan", plan) != plan:
+            raise ConfigurationError(
+                f"{run.checkpoint} is of a run with other options: choose another --work"
+            )
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
@@ -68,7 +73,10 @@ def fit(network: nn.Module, loss: Loss, run: Run) -> None:
         average.update_parameters(network)
         losses.append(value.item())
         if step % _CHECKPOINT_EVERY == 0 or step == run.steps:
-            _save(run.checkpoint, {"step": step} | {name: part.state_dict() for name, part in parts.items()})
+            _save(
+                run.checkpoint,
+                {"step": step, "plan": plan} | {name: part.state_dict() for name, part in parts.items()},
+            )
             with run.checkpoint.with_suffix(".log").open("a") as log:
                 log.write(f"step {step} loss {np.mean(losses[-_CHECKPOINT_EVERY:]):.4f}\n")
     network.load_state_dict(average.module.state_dict())

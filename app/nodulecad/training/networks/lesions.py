@@ -1,7 +1,7 @@
 """Training the lesion network: on simulated lesions first, then also on real ones that it labels itself."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,13 @@ from torch import Tensor
 
 from nodulecad.errors import InvalidInputError
 from nodulecad.progress import progress
-from nodulecad.radiograph.candidates import Candidates
 from nodulecad.radiograph.geometry import resample, scaling
-from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LUNGS_SIZE
+from nodulecad.radiograph.model_files import digest
 from nodulecad.radiograph.network.method import NETWORK_FILE, NetworkMethod
 from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes
-from nodulecad.training.fields import STORED_PX, Field
+from nodulecad.training.fields import Field
+from nodulecad.training.mining import hard_negatives, label_lesions
 from nodulecad.training.networks.fitting import Run, export, fit, load_exported, tensor
 from nodulecad.training.networks.lesion_loss import lesion_loss
 from nodulecad.training.networks.lesion_network import LesionNetwork
@@ -26,7 +26,9 @@ from nodulecad.training.simulation import NoduleSimulator
 
 _SHAPE = (4, ROWS, COLUMNS)
 _NORMAL_PER_BATCH = 3
-_ROUNDS = ((0.3, 1.5e-3), (0.3, 1e-3), (0.4, 7e-4))
+_CALIBRATION_DRAWS = 250
+_FINE_TUNING_RATE = 2e-4
+_ROUNDS = ((0.33, 1.5e-3), (0.33, 1e-3), (0.34, 6e-4))
 """Each round's share of the steps, and its learning rate."""
 
 
@@ -39,30 +41,45 @@ def train_lesions(
     network.load_pretrained()
     normal, held_out = _hold_out(fields)
     reported = [field for field in fields if not field.complete]
+    real: list[Field] = []
     for index, (share, rate) in enumerate(_ROUNDS):
-        # Each round has a folder of its own, so that a resumed run labels with the same weights.
-        real = label_lesions(reported, held_out, work / f"round-{index}") if index else []
+        # Each round has a folder of its own, so that a resumed run mines with the same weights.
         folder = work / f"round-{index + 1}"
-        run = Run(
-            checkpoint=folder / "network.pt",
-            steps=max(1, round(share * steps)),
-            learning_rate=rate,
-            seed=seed + index,
-        )
-        fit_round(network, normal, real, simulator, run)
+        pool = list(normal)
+        if index:
+            earlier = NetworkMethod(work / f"round-{index}")
+            real = label_lesions(earlier, reported, held_out)
+            pool += hard_negatives(earlier, normal)
+        count = max(1, round(share * steps))
+        run = Run(checkpoint=folder / "network.pt", steps=count, learning_rate=rate, seed=seed + index)
+        fit_round(network, pool, real, simulator, run)
         network.freeze_early_stages()
     _calibrate(network, held_out, simulator, folder, seed)
     export(network, _SHAPE, out / NETWORK_FILE)
 
 
-def fine_tune(fields: Sequence[Field], simulator: NoduleSimulator, start: Path, out: Path, run: Run) -> None:
+def fine_tune(
+    fields: Sequence[Field],
+    simulator: NoduleSimulator,
+    start: Path,
+    out: Path,
+    work: Path,
+    steps: int,
+    seed: int,
+) -> None:
     """Go on from exported weights, with a site's boxed and normal images."""
     network = LesionNetwork()
     load_exported(network, start)
     network.freeze_early_stages()
     normal, held_out = _hold_out(fields)
+    # Named after its inputs, so that a run on more images does not resume from a finished one.
+    inputs = repr(
+        [(field.name, field.lesions.round().tolist()) for field in fields] + [digest([start]), steps, seed]
+    )
+    folder = work / f"fine-tune-{zlib.crc32(inputs.encode()):08x}"
+    run = Run(checkpoint=folder / "network.pt", steps=steps, learning_rate=_FINE_TUNING_RATE, seed=seed)
     fit_round(network, normal, [field for field in fields if len(field.lesions)], simulator, run)
-    _calibrate(network, held_out, simulator, run.checkpoint.parent, run.seed)
+    _calibrate(network, held_out, simulator, folder, seed)
     export(network, _SHAPE, out / NETWORK_FILE)
 
 
@@ -86,20 +103,6 @@ def fit_round(
     export(network, _SHAPE, run.checkpoint.parent / NETWORK_FILE)
 
 
-def label_lesions(reported: Sequence[Field], normal: Sequence[Field], models: Path) -> list[Field]:
-    """Model-labelled positives: marks in reported images that outscore most normal images' best mark."""
-    method = NetworkMethod(models)
-    tops = [_find(method, field).scores.max(initial=-np.inf) for field in progress(normal, "Scoring normals")]
-    threshold = np.quantile(tops, 0.75)
-    labelled = []
-    for field in progress(reported, "Labelling"):
-        found = _find(method, field)
-        sure = found.take(np.flatnonzero(found.scores > threshold)[:3])
-        if len(sure):
-            labelled.append(replace(field, lesions=np.column_stack([sure.centres, sure.diameters])))
-    return labelled
-
-
 def _hold_out(fields: Sequence[Field]) -> tuple[list[Field], list[Field]]:
     normal = [field for field in fields if field.complete]
     if len(normal) < 2:
@@ -116,9 +119,9 @@ def _calibrate(
     """
     method, rng = NetworkMethod(models), np.random.default_rng(seed)
     logits, hits = [], []
-    for index in progress(range(min(250, 20 * len(held_out))), "Calibrating"):
+    for index in progress(range(_CALIBRATION_DRAWS), "Calibrating"):
         field = held_out[index % len(held_out)]
-        picture = _picture(field)
+        picture = field.at_network_size()
         lungs = resample(field.lungs > 0, scaling(LUNGS_SIZE / FIELD_PX), picture.shape)
         ((x, y, diameter),) = add_lesions(rng, picture, lungs, simulator, 1, np.empty((0, 3))) * MM_PER_PX
         found = method.find_logits(picture, field.lungs)
@@ -130,11 +133,3 @@ def _calibrate(
         bias = network.out.get_parameter("bias")
         network.out.weight[0] *= line.coef_.item()
         bias[0] = bias[0] * line.coef_.item() + line.intercept_.item()
-
-
-def _picture(field: Field) -> Picture:
-    return resample(field.picture, scaling(STORED_PX / FIELD_PX), (FIELD_PX, FIELD_PX))
-
-
-def _find(method: NetworkMethod, field: Field) -> Candidates:
-    return method.find_logits(_picture(field), field.lungs)

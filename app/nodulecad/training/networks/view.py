@@ -52,7 +52,9 @@ def _example(
     frontal = rng.random() < 0.6
     if frontal:
         view = chest.square(rng, widest=2.4, degrees=7) @ scaling(1 / VIEW_SIZE)
-        picture = resample(with_disease(rng, chest), view, (VIEW_SIZE, VIEW_SIZE), fill=0.0)
+        # Disease on both sides must not make a chest pass for something else.
+        chest = MaskedChest(with_disease(rng, chest, chance=0.25), chest.lungs)
+        picture = resample(with_disease(rng, chest, chance=0.6), view, (VIEW_SIZE, VIEW_SIZE), fill=0.0)
     else:
         picture = not_a_chest(rng, chest, laterals, VIEW_SIZE)
     # Upright pictures are what is mostly met, so they get more than their eighth.

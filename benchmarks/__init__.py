@@ -1,0 +1,1 @@
+"""Speed, measured beside the alternatives. ``python -m benchmarks`` runs it all."""

@@ -1,0 +1,142 @@
+"""Migrations, backups, retention and the sweep."""
+
+import re
+import subprocess
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select, text, update
+
+from nodulecad.demo.local_service import free_port
+from nodulecad.errors import ConfigurationError
+from nodulecad.pipeline.erasure import sweep_files
+from nodulecad.pipeline.intake import accept_file
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.senders import Sender
+from nodulecad.settings import Settings
+from nodulecad.storage.audit import Actor
+from nodulecad.storage.tables import Input, Study, Table, now
+from tests.support.dicom_files import radiograph_dataset, to_bytes
+from tests.support.environment import need_tool
+from tests.support.service import Service, chest, eventually
+
+GUIDE = Path(__file__).parents[2] / "docs" / "operations.md"
+
+
+@pytest.fixture
+def open_runtime():
+    opened = []
+
+    def open_one(**settings):
+        opened.append(Runtime.open(Settings(**settings)))
+        return opened[-1]
+
+    yield open_one
+    for runtime in opened:
+        runtime.database.engine.dispose()
+
+
+def test_migrations_give_the_declared_tables(tmp_path, new_database, open_runtime):
+    database = open_runtime(data_dir=tmp_path, **new_database()).database
+    with database.engine.connect() as connection:
+        ours = {"include_name": lambda name, kind, _: kind != "table" or name in Table.metadata.tables}
+        assert compare_metadata(MigrationContext.configure(connection, opts=ours), Table.metadata) == []
+
+    with database.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = 'future'"))
+    with pytest.raises(ConfigurationError, match="later release"):
+        database.migrate()
+
+
+def test_the_sweep_keeps_files_that_have_a_row_and_removes_those_that_never_got_one(tmp_path, open_runtime):
+    runtime = open_runtime(data_dir=tmp_path, min_free_mb=0)
+    kept, abandoned = runtime.files.create(), runtime.files.create()
+    kept.write(to_bytes(radiograph_dataset()))
+    abandoned.close()
+    accept_file(runtime, kept, Sender(actor=Actor(name="PACS")))
+    runtime.files.mark_pending([kept.name])
+    sweep_files(runtime)
+    assert abandoned.path.exists()
+    sweep_files(runtime, older_than_seconds=-1)
+    assert (kept.path.exists(), abandoned.path.exists(), runtime.files.pending(-1)) == (True, False, [])
+
+
+def test_retention(tmp_path, new_database, open_runtime):
+    down = {"ae_title": "DOWN", "host": "127.0.0.1", "port": free_port()}
+    keep = {"keep_unclaimed_ct_days": 5, "keep_images_days": 10, "keep_results_days": 100}
+    database = new_database()
+    slice_header = {
+        "SOPClassUID": "1.2.840.10008.5.1.4.1.1.2",
+        "Modality": "CT",
+        "FrameOfReferenceUID": "1.2",
+    }
+    slice_header |= {"ImagePositionPatient": [0, 0, 0], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
+    fresh, older, oldest, undelivered, ct = (
+        chest(),
+        chest(),
+        chest(),
+        chest(),
+        radiograph_dataset(**slice_header),
+    )
+    with Service(tmp_path, destinations=[down], **keep, **database) as service:
+        for image in (fresh, older, oldest, ct):
+            service.detect(image)
+        service.detect(undelivered, deliver=True)
+        assert service.study(ct.StudyInstanceUID)["status"] == "stored"
+        markers = service.settled(older.StudyInstanceUID)["markers"]
+        service.stop()
+
+        with open_runtime(data_dir=service.settings["data_dir"], **database).transaction() as session:
+            for image, days in ((fresh, 6), (ct, 6), (older, 11), (oldest, 101), (undelivered, 101)):
+                study, then = Study.uid == image.StudyInstanceUID, now() - timedelta(days)
+                session.execute(update(Study).where(study).values(received_at=then))
+                of_study = Input.study_id.in_(select(Study.id).where(study))
+                session.execute(update(Input).where(of_study).values(received_at=then))
+
+        def pictures():
+            contents = [file.read_bytes() for file in service.stored_files() if file.exists()]
+            everyone = fresh, older, oldest, undelivered, ct
+            return [
+                i
+                for i in everyone
+                if any(i.PixelData in c and i.SOPInstanceUID.encode() in c for c in contents)
+            ]
+
+        service.start()
+        eventually(lambda: len(pictures()) == 2)
+        assert pictures() == [fresh, undelivered]
+        left = {study["study_uid"] for study in service.http.get("/studies").json()["studies"]}
+        assert left == {image.StudyInstanceUID for image in (fresh, older, undelivered)}
+        assert service.settled(older.StudyInstanceUID)["markers"] == markers
+        report = f"/studies/{older.StudyInstanceUID}/report"
+        assert service.http.get(report).status_code == 200
+        assert "has been deleted" in service.http.get(report, params={"format": "gsps"}).json()["detail"]
+
+
+def test_backup_and_restore_as_the_guide_says(tmp_path, new_database, pacs):
+    def follow(heading, service):
+        kind = "PostgreSQL" if "database_url" in service.settings else "SQLite"
+        script = re.search(rf"```sh\n(# {heading}, {kind}.*?)```", GUIDE.read_text(), re.DOTALL)[1]
+        need_tool("pg_dump" if kind == "PostgreSQL" else "sqlite3")
+        environment = service.environment | {"BACKUP": str(tmp_path / "backup")}
+        subprocess.run(["sh", "-e", "-c", script], env=environment, check=True)
+
+    analysed, queued = chest(), chest()
+    with Service(tmp_path / "old", destinations=[pacs.destination], **new_database()) as old:
+        document = old.detect(analysed).json()
+        report = old.http.get(f"/studies/{analysed.StudyInstanceUID}/report").content
+        old.stop()
+        old.settings["workers"] = 0
+        old.start().push(queued)
+        follow("Back up", old)
+
+    new = Service(tmp_path / "new", destinations=[pacs.destination], **new_database())
+    follow("Restore", new)
+    with new:
+        assert new.settled(analysed.StudyInstanceUID) == document
+        assert new.http.get(f"/studies/{analysed.StudyInstanceUID}/report").content == report
+        new.delivered(queued.StudyInstanceUID)
+        assert new.settled(queued.StudyInstanceUID)["markers"]

@@ -1,0 +1,137 @@
+"""The training commands, for a few steps on a few images."""
+
+import csv
+import shutil
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from nodulecad.cli.main import app
+from nodulecad.errors import InvalidInputError
+from nodulecad.radiograph.detection import Detector
+from nodulecad.training.datasets import read_dataset
+from nodulecad.training.simulation import NoduleSimulator
+from nodulecad.training.thresholds import set_aside_normals
+from tests.support.environment import missing
+
+
+@pytest.fixture
+def torch():
+    if find_spec("torch") is None:
+        missing("The train extra is not installed")
+    import torch
+
+    return torch
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture(scope="module")
+def small_data(shared_data, tmp_path_factory):
+    """The data folder's layout with a few images of each group."""
+    folder = tmp_path_factory.mktemp("data")
+    for name in ("montgomery", "dicom"):
+        (folder / name).symlink_to(shared_data / name)
+    (folder / "ct_nodules").mkdir()
+    for file in sorted((shared_data / "ct_nodules").iterdir())[:16]:
+        for twin in {file.name, file.name.replace("_dcm_", "_seg_")}:
+            shutil.copyfile(file.with_name(twin), folder / "ct_nodules" / twin)
+    (folder / "nih").mkdir()
+    header, *rows = (shared_data / "nih" / "images.csv").read_text().splitlines()
+    groups = ("train,normal", "train,other", "train,reported", "calibration,normal")
+    chosen = [row for group in groups for row in [row for row in rows if group in row][:2]]
+    (folder / "nih" / "images.csv").write_text("\n".join([header, *chosen]))
+    (folder / "nih" / "boxes.csv").write_text("image,label,x,y,width,height,size_mm\n")
+    for split in ("train", "calibration"):
+        (folder / "nih" / split).symlink_to(shared_data / "nih" / split)
+    return folder
+
+
+def test_a_run_that_is_cut_off_and_resumed_ends_as_an_unbroken_one(torch, tmp_path):
+    from nodulecad.training.networks.fitting import Run, convolution, fit, tensor
+
+    def train(name, stop_after=None):
+        torch.manual_seed(0)
+        network, calls = convolution(1, 2), []
+
+        def loss(rng):
+            calls.append(None)
+            if len(calls) == stop_after:
+                raise KeyboardInterrupt
+            return (network(tensor(rng.random((2, 1, 4, 4)))) - 1).square().mean()
+
+        fit(network, loss, Run(checkpoint=tmp_path / name, steps=80, learning_rate=0.01, seed=3))
+        return len(calls), network[0].weight.detach().numpy()
+
+    with pytest.raises(KeyboardInterrupt):
+        train("cut.pt", stop_after=60)
+    (steps, resumed), (_, unbroken) = train("cut.pt"), train("whole.pt")
+    assert steps == 30
+    np.testing.assert_array_equal(resumed, unbroken)
+
+
+def test_the_chest_command_writes_both_networks(torch, small_data, tmp_path):
+    assert "Dice" in run(
+        "train", "chest", small_data, "--out", tmp_path, "--work", tmp_path / "work", "--steps", 2
+    )
+    assert {file.name for file in tmp_path.glob("*.onnx")} == {"lungs.onnx", "view.onnx"}
+
+
+def test_the_network_command_writes_a_model_that_detects(torch, small_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("nodulecad.training.networks.lesions._CALIBRATION_DRAWS", 3)
+    run("train", "network", small_data, "--out", tmp_path, "--work", tmp_path / "work", "--steps", 3)
+    detection = Detector(models=tmp_path).detect(read_dataset(small_data / "nih")[0].read())
+    assert detection.model != Detector().model
+    assert all(0 <= marker.score <= 1 for marker in detection.markers)
+
+
+def test_a_site_fine_tunes_on_its_own_boxes(torch, shared_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("nodulecad.training.networks.lesions._CALIBRATION_DRAWS", 10)
+    monkeypatch.setattr("nodulecad.training.thresholds._FEWEST_NORMALS", 2)
+    cases = read_dataset(shared_data / "nih", "valid")
+    boxed, normal = [case for case in cases if case.boxes][:2], [case for case in cases if not case.boxes][:6]
+    (site := tmp_path / "site").mkdir()
+    with (site / "boxes.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["image", "x", "y", "width", "height"])
+        for case in boxed + normal:
+            shutil.copyfile(case.path, site / case.name)
+            table.writerow(
+                [case.name, *([(b.x, b.y, b.width, b.height) for b in case.boxes] or [[""] * 4])[0]]
+            )
+
+    assert "2 with boxes" in run("train", "fine-tune", site, "--out", tmp_path / "models", "--steps", 2)
+    before, after = (
+        Detector(models=folder).detect(boxed[0].read()) for folder in (None, tmp_path / "models")
+    )
+    assert after.model != before.model
+    assert any(np.hypot(m.x - before.markers[0].x, m.y - before.markers[0].y) < 20 for m in after.markers[:3])
+
+
+def test_thresholds_come_from_other_patients_and_enough_of_them(shared_data):
+    cases = read_dataset(shared_data / "nih")
+    training, normals = set_aside_normals(cases)
+    assert ({case.split for case in training}, {case.split for case in normals}) == (
+        {"train"},
+        {"calibration"},
+    )
+    training, normals = set_aside_normals(training)
+    assert not {case.patient for case in training} & {case.patient for case in normals}
+    with pytest.raises(InvalidInputError, match="need 20 normal images"):
+        set_aside_normals(training[:30])
+
+
+@pytest.mark.parametrize("diameter", [8, 25, 90])
+def test_a_shadow_is_centred_and_of_the_size_asked_for(small_data, diameter):
+    simulator, rng = NoduleSimulator(small_data / "ct_nodules"), np.random.default_rng(0)
+    for _ in range(20):
+        shadow = simulator.shadow(rng, diameter)
+        assert 2 * np.sqrt((shadow > 0.1).sum() / np.pi) == pytest.approx(diameter, rel=0.1, abs=1.2)
+        centre = [(axis * shadow).sum() / shadow.sum() for axis in np.indices(shadow.shape)]
+        np.testing.assert_allclose(centre, len(shadow) // 2, atol=0.03 * diameter)
