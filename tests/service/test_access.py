@@ -90,7 +90,13 @@ def test_it_will_not_leave_loopback_without_both_guards(tmp_path):
 
 
 @pytest.mark.own_network
-def test_it_opens_two_ports_and_connects_to_nothing(tmp_path):
+def test_it_opens_two_ports_and_connects_to_nothing(tmp_path, monkeypatch):
+    # A library's telemetry may wait a while before it calls, but it stores its identifier at once.
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for name in ("CI", "ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
     def packets_without_route():
         names, values = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
         return int(values[names.index("OutNoRoutes")])
@@ -107,6 +113,7 @@ def test_it_opens_two_ports_and_connects_to_nothing(tmp_path):
         assert all(ends & ours for ends, _ in ports)
         assert sum(state == "0A" for _, state in ports) == 2
     assert packets_without_route() == before
+    assert not any(home.iterdir())
 
 
 def test_https(tmp_path):

@@ -1,6 +1,7 @@
 """The one way in for DICOM objects, whichever door they came by."""
 
 import filecmp
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from nodulecad import limits
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.triage import Kind, Triage, triage
@@ -24,6 +26,8 @@ from nodulecad.storage.tables import Input, InputKind, Instance, Status, Study, 
 
 OTHER_PATIENT = "Conflict: its patient ID differs from that of the study with this UID"
 OTHER_STUDY = "Conflict: its instance UID is already stored in another study"
+
+_SYNCERS = ThreadPoolExecutor(limits.MAX_ASSOCIATIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,14 +63,17 @@ def accept_file(
     in_doubt = False
     try:
         file.close()
+        durable = _SYNCERS.submit(file.make_durable)  # The header is read while the disk is busy.
         content = content or DicomObject.read(file.path)
         runtime.files.check_room()
-        file.make_durable()
+        durable.result()
         runtime.audit.record(sender.actor, "send", content.study_uid)
         with runtime.transaction() as session:
             study = lock_or_create_study(session, content.study_uid)
             row, in_doubt = _place(runtime, session, study, content, file, sender)
-            summarise(session, study)
+            # Slices come by the hundred, and a stored one outranks only the status skipped.
+            if row.status is not Status.STORED or study.status is Status.SKIPPED:
+                summarise(session, study)
     finally:
         if not in_doubt:
             file.discard()

@@ -52,7 +52,7 @@ def soft_bounds(probabilities: NDArray[np.float32], lungs: Lungs) -> Box:
     """``bounds`` without its steps of a pixel, so that a slight change of grey moves it only slightly."""
     bounds(lungs)
     near = cv2.dilate(lungs, np.ones((9, 9), np.uint8)) > 0
-    either = probabilities.max(axis=2) * near
+    either = np.maximum(probabilities[..., 0], probabilities[..., 1]) * near
     spans = []
     for axis in (0, 1):
         # How surely each line holds lung, and then how surely lung has begun by that line, from either end.
@@ -67,10 +67,10 @@ def check_plausible(probabilities: NDArray[np.float32], lungs: Lungs) -> None:
     """Refuse lung fields that no frontal chest has, or that the segmenter is unsure of."""
     _, _, width, height = bounds(lungs)
     areas = [np.count_nonzero(lungs == label) / lungs.size for label in (RIGHT, LEFT)]
-    either = probabilities.max(axis=2)
+    either = np.maximum(probabilities[..., 0], probabilities[..., 1])
     confidence = either[lungs > 0].sum() / np.maximum(either, lungs > 0).sum()
     plausible = (
-        confidence > 0.7
+        confidence > 0.83
         and 0.35 < height / width < 1.5
         and sum(areas) > 0.25 * width * height
         and min(areas) > 0.1 * max(areas)

@@ -16,6 +16,8 @@ from nodulecad import limits
 from nodulecad.errors import UnavailableError
 from nodulecad.logs import describe
 
+_WRITE_AHEAD_BYTES = 2**20
+
 
 @contextmanager
 def disk_faults() -> Iterator[None]:
@@ -98,7 +100,7 @@ class NewFile:
         self.name = name
         self.path = store.path(name)
         self._store = store
-        self._size = 0
+        self._size = self._started = 0
         self._file = open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
 
     def write(self, data: bytes | memoryview) -> None:
@@ -106,6 +108,10 @@ class NewFile:
         limits.enforce(self._size, limits.MAX_FILE_BYTES, "bytes")
         with disk_faults():
             self._file.write(data)
+            if self._size - self._started >= _WRITE_AHEAD_BYTES and hasattr(os, "posix_fadvise"):
+                # Linux answers this advice by starting to write, so the disk works while the rest arrives.
+                os.posix_fadvise(self._file.fileno(), self._started, 0, os.POSIX_FADV_DONTNEED)
+                self._started = self._size
 
     def close(self) -> None:
         with disk_faults():

@@ -42,7 +42,8 @@ def not_a_chest(
         return _crop(rng, chest.picture, x - 0.2 * w, y - 0.2 * h, 1.35 * w, rng.uniform(1.2, 1.6) * h, size)
     if kind == 2:  # The abdomen, with at most the bases of the lungs.
         start = min(top + height * rng.uniform(0.7, 1), 200)
-        return _crop(rng, chest.picture, left - 15, start, width + 30, LUNGS_SIZE - start, size)
+        belly = _crop(rng, chest.picture, left - 15, start, width + 30, LUNGS_SIZE - start, size)
+        return _with_bowel_gas(rng, belly)
     if kind == 3:  # The neck and shoulders, with at most the apices.
         return _crop(rng, chest.picture, left, 0, width, max(top + height * rng.uniform(0, 0.25), 30), size)
     if kind == 4:
@@ -66,6 +67,14 @@ def _crop(
     turn = translation(0.5, 0.5) @ rotation(rng.normal(0, 6)) @ translation(-0.5, -0.5)
     box = translation(left, top) @ scaling(width, height) @ turn @ scaling(1 / size)
     return resample(picture, box, (size, size))
+
+
+def _with_bowel_gas(rng: np.random.Generator, picture: Picture) -> Picture:
+    """Dark loops on both sides of a spine must not pass for lungs."""
+    size = len(picture)
+    loops = np.clip(2 * (smooth_noise(rng, int(rng.integers(8, 18)), size) - rng.uniform(0, 1)), 0, 1)
+    rows = np.exp(-(((np.linspace(0, 1, size) - rng.uniform(0.4, 0.8)) / rng.uniform(0.15, 0.4)) ** 2))
+    return np.asarray(picture * (1 - rng.uniform(0, 0.4) * loops * rows[:, np.newaxis]), np.float32)
 
 
 def _scrambled(rng: np.random.Generator, picture: Picture) -> Picture:
