@@ -2,27 +2,17 @@
 
 import contextlib
 
-import highdicom as hd
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import dcmread
-from pydicom.sr.coding import Code
 
 from nodulecad.dicom.files import read_dataset
 from nodulecad.dicom.marker_reports import SlicesNeededError, read_marker_report
 from nodulecad.errors import InvalidInputError, NotAnalysableError
+from tests.ct.other_cad import AORTA, MEASUREMENTS, marker_report, sr
 from tests.ct.phantoms import PRONE, chest, write_series
-
-sr = hd.sr
-NODULE, AORTA = Code("27925004", "SCT", "Nodule"), Code("15825003", "SCT", "Aorta")
-MEASUREMENTS = [
-    (Code("111047", "DCM", "Probability of cancer"), 12, "%"),
-    (Code("111012", "DCM", "Certainty of Finding"), 85, "%"),
-    (Code("81827009", "SCT", "Diameter"), 1.2, "cm"),
-]
-POINT = sr.ImageRegion3D("POINT", np.array([[-40.5, 12.0, 2.0]]), "1.2.3.8")
 
 
 @pytest.fixture(scope="module")
@@ -35,22 +25,8 @@ def write(volume, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     slices = [dcmread(path) for path in write_series(volume, folder, ReferringPhysicianName="")]
 
-    def write(region=POINT, finding=NODULE, measurements=MEASUREMENTS):
-        group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            sr.TrackingIdentifier(identifier="1"),
-            referenced_region=region,
-            finding_type=finding,
-            finding_sites=[sr.FindingSite(Code("42400003", "SCT", "Upper lobe of right lung"))],
-            measurements=[
-                sr.Measurement(name, value, Code(unit, "UCUM", unit)) for name, value, unit in measurements
-            ],
-        )
-        device = sr.DeviceObserverIdentifyingAttributes("1.2.3.7", name="Acme/Lung CAD")
-        observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
-        content = sr.MeasurementReport(
-            sr.ObservationContext(observer_device_context=observer), Code("25045-6", "LN", "CT"), [group]
-        )
-        sr.Comprehensive3DSR(slices, content, "1.2.3.6", 1, "1.2.3.6.1", 1).save_as(folder / "report")
+    def write(*region, **content):
+        marker_report(slices, *region, **content).save_as(folder / "report")
         return read_dataset(folder / "report")
 
     return write

@@ -8,6 +8,8 @@ import pydicom
 import pytest
 from pydicom.uid import generate_uid
 
+from tests.ct.other_cad import marker_report, sr
+from tests.ct.phantoms import PRONE, chest, write_series
 from tests.support.peers import dcmtk
 from tests.support.service import eventually
 from tests.support.validators import assert_valid
@@ -179,5 +181,32 @@ def test_a_real_series_pushed_by_dcmtk_sizes_the_markers_even_when_slices_come_l
     }
     report.save_as(tmp_path / "report.dcm")
     assert_valid(tmp_path / "report.dcm")
+    service.http.delete(f"/studies/{study}").raise_for_status()
+    pacs.forget()
+
+
+def test_another_system_s_report_is_a_marker_list(service, pacs, tmp_path):
+    files = write_series(chest(axes=PRONE, heights=[0, 2, 4]), tmp_path, ReferringPhysicianName="")
+    slices = [pydicom.dcmread(file) for file in files]
+    study = slices[0].StudyInstanceUID
+    assert service.push(marker_report(slices)).Status == 0
+    (marker,) = service.settled(study)["markers"]
+    assert (marker["x"], marker["diameter_mm"], marker["systems"]) == (-40.5, 12, ["Acme Lung CAD"])
+    service.delivered(study)
+    service.push(marker_report(slices, measurements=[]))
+    clash = service.settled(study)
+    assert (clash["markers"], clash["inputs"][1]["kind"]) == ([marker], "held")
+    service.http.delete(f"/studies/{study}").raise_for_status()
+
+    source = sr.SourceImageForRegion(slices[0].SOPClassUID, "1.2.3.9.2")
+    circle = sr.ImageRegion("CIRCLE", np.array([[86.5, 48.5], [90.5, 48.5]]), source)
+    service.push(marker_report(slices, circle, measurements=[]))
+    early = service.settled(study)
+    assert (early["status"], early["markers"]) == ("failed", None)
+    for image in slices:
+        service.push(image)
+    (marker,) = service.settled(study)["markers"]
+    assert [marker[axis] for axis in "xyz"] == [10, 10, 4]
+    service.delivered(study)
     service.http.delete(f"/studies/{study}").raise_for_status()
     pacs.forget()

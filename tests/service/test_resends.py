@@ -53,6 +53,16 @@ def test_a_corrected_view_position_has_the_image_analysed(service):
     assert [each["status"] for each in document["inputs"]] == ["done"]
 
 
+def test_an_image_that_turns_out_not_to_be_a_chest_has_its_report_taken_back(service, pacs):
+    image = chest()
+    service.push(image)
+    service.delivered(image.StudyInstanceUID)
+    document = service.detect(changed(image, BodyPartExamined="ABDOMEN")).json()
+    assert (document["status"], document["markers"]) == ("skipped", None)
+    service.delivered(image.StudyInstanceUID)
+    assert "PredecessorDocumentsSequence" in pacs.reports(image.StudyInstanceUID)[1]
+
+
 def test_other_pixels_are_held_until_discarded(service):
     image = chest()
     study = image.StudyInstanceUID

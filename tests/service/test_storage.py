@@ -1,7 +1,10 @@
 """Migrations, backups, retention and the sweep."""
 
+import json
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,6 +27,7 @@ from tests.support.environment import need_tool
 from tests.support.service import Service, chest, eventually
 
 GUIDE = Path(__file__).parents[2] / "docs" / "operations.md"
+STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture
@@ -49,6 +53,22 @@ def test_migrations_give_the_declared_tables(tmp_path, new_database, open_runtim
         session.execute(text("UPDATE alembic_version SET version_num = 'future'"))
     with pytest.raises(ConfigurationError, match="later release"):
         database.migrate()
+
+
+@pytest.mark.parametrize("dump", sorted(STORED.glob("*.sql")), ids=lambda file: file.stem)
+def test_what_an_earlier_release_stored_still_opens(tmp_path, dump):
+    """Each dump is of a release's database, with what its API answered. Add to them; never rewrite one."""
+    (data := tmp_path / "data").mkdir()
+    with closing(sqlite3.connect(data / "nodulecad.sqlite")) as database:
+        database.executescript(dump.read_text())
+        (data / "store-id").write_text(database.execute("SELECT id FROM store").fetchone()[0])
+    with Service(tmp_path) as service:
+        for study, answered in json.loads(dump.with_suffix(".json").read_text()).items():
+            for then, today in zip(answered, service.settled(study, all=True)["markers"], strict=True):
+                assert then.items() <= today.items()
+        assert service.http.get("/studies/1.2.3/report").status_code == 200
+        service.http.post("/studies/1.2.3/reanalyse").raise_for_status()
+        assert service.settled("1.2.3")["status"] == "done"
 
 
 def test_the_sweep_keeps_files_that_have_a_row_and_removes_those_that_never_got_one(tmp_path, open_runtime):

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from nodulecad import errors
 from nodulecad.logs import describe, event
+from nodulecad.pipeline.pool import WorkerError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -21,6 +22,7 @@ _STATUSES = {
     errors.LimitExceededError: 413,
     errors.InvalidInputError: 422,
     errors.NotAnalysableError: 422,
+    WorkerError: 422,  # The stored file crashed its decoder, or took it too long.
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.UnavailableError: 503,

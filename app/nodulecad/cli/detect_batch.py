@@ -40,7 +40,7 @@ def run(paths: Sequence[Path], options: Options, csv: Path | None) -> bool:
     if len(images) == 1:
         outcomes = [detect_file(options, images[0])]
     else:
-        from nodulecad.training.parallel import map_on_all_cores
+        from nodulecad.parallel import map_on_all_cores
 
         outcomes = map_on_all_cores(partial(detect_file, options), images, "Detecting")
 

@@ -16,6 +16,8 @@ from nodulecad.errors import ConfigurationError, NodulecadError
 
 commands = typer.Typer()
 
+_PRIVATE = 0o077
+
 Config = Annotated[
     Path | None,
     typer.Option(envvar="NODULECAD_CONFIG", exists=True, dir_okay=False, help="A TOML file of settings."),
@@ -39,6 +41,7 @@ def doctor(config: Config = None) -> None:
     """Check the settings, the disk, the database and the models, and echo each destination."""
     from nodulecad.pipeline.checkup import checkup
 
+    os.umask(_PRIVATE)
     healthy = True
     for finding in checkup(config):
         typer.echo(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}: {finding.text}")
@@ -57,7 +60,7 @@ def _run(config: Path | None, *, listen: bool) -> NoReturn:
         settings.check_listening_is_safe()
     elif not settings.workers:
         raise ConfigurationError("WORKERS is 0, so this process would have nothing to do")
-    os.umask(0o077)
+    os.umask(_PRIVATE)
     configure_logs()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

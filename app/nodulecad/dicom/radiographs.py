@@ -9,11 +9,9 @@ from nodulecad.dicom.files import frame_shape, read_dataset
 from nodulecad.dicom.grey_values import displayed
 from nodulecad.dicom.pixels import decode_pixels
 from nodulecad.dicom.values import numbers, text, words
+from nodulecad.radiograph.exposure import WORKING_SIDE
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.overlay import encode_png, viewable
-
-WORKING_SIDE = 1024
-"""No detector looks at more pixels a side than this."""
 
 _SPACING_KEYWORDS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 _MIRRORED_ORIENTATIONS = {("R", "F"), ("F", "L"), ("L", "H"), ("H", "R")}

@@ -36,9 +36,12 @@ def analyse(runtime: Runtime, pool: WorkerPool, input_id: int, revision: int, *,
     except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a failed input
         if not isinstance(error, NodulecadError):
             event("unexpected error", error=error, input=input_id)
-        reported = row.kind is InputKind.RADIOGRAPH or bool(row.study.identity.get("patient_id"))
+        # A list without images or a patient ID gives nothing to file a report under.
+        filed = row.kind is InputKind.RADIOGRAPH or bool(
+            row.sliced_at or row.study.identity.get("patient_id")
+        )
         model = f"nodulecad-{__version__}"
-        _finish(runtime, row, not_analysed("failed", describe(error), model, reported=reported))
+        _finish(runtime, row, not_analysed("failed", describe(error), model, expected=filed))
 
 
 def _due(session: Session, input_id: int, revision: int) -> Input | None:
@@ -91,7 +94,7 @@ def _finish(runtime: Runtime, begun: Input, outcome: Outcome) -> None:
                 ],
             )
         )
-        if outcome.report is not None and row.kind is not InputKind.HELD:
+        if row.kind is not InputKind.HELD:
             record_report(session, row, outcome.report)
             plan_deliveries(runtime, session, row)
         summarise(session, row.study)

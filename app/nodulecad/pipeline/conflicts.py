@@ -21,6 +21,7 @@ from nodulecad.storage.studies import find_study, inputs_of, instances_of, lock_
 from nodulecad.storage.tables import Feedback, Input, InputKind, Instance, Status
 
 OTHER_PIXELS = "Conflict: an image with this UID but other pixels is already stored"
+OTHER_FINDINGS = "Conflict: a report with this UID but other findings is already stored"
 
 
 def compare_held(runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> None:
@@ -37,8 +38,10 @@ def compare_held(runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool
         if old is not None and old.exists():
             reason = None if pool.run(partial(same_pixels, old, new), urgent=urgent) else OTHER_PIXELS
             stored = DicomObject.read(old)
+            if _findings(content) != _findings(stored):
+                reason = OTHER_FINDINGS
             # A corrected view position or birth date can make a skipped image one to analyse.
-            replaces = (content.triage, content.marker_report) != (stored.triage, stored.marker_report)
+            replaces = content.triage != stored.triage
     except UnavailableError:
         raise
     except NodulecadError as error:
@@ -88,6 +91,11 @@ def resolve_conflicts(
         summarise(session, study)
 
 
+def _findings(content: DicomObject) -> object:
+    report = content.marker_report
+    return report and report.marker_list and report.marker_list.systems
+
+
 def _original(session: Session, uid: str) -> Instance | None:
     return session.scalar(select(Instance).where(Instance.uid == uid, ~Instance.held))
 
@@ -96,8 +104,10 @@ def _take_in(
     runtime: Runtime, session: Session, held: Input, content: DicomObject, released: list[str]
 ) -> None:
     (instance,) = instances_of(session, held.id)
+    former = None
     if original := _original(session, held.uid):
-        if session.get_one(Input, original.input_id).study_id != held.study_id:
+        former = session.get_one(Input, original.input_id)
+        if former.study_id != held.study_id:
             raise ConflictError(f"{OTHER_STUDY}. Delete that study first, or discard this object")
         released.append(original.file)
         session.delete(original)
@@ -110,6 +120,8 @@ def _take_in(
     instance.input_id, instance.held = row.id, False
     session.flush()
     session.delete(held)
+    if former and former is not row and former.kind is not InputKind.CT:  # It has become a CT slice.
+        session.delete(former)
 
 
 def _drop(session: Session, held: Input, released: list[str]) -> None:

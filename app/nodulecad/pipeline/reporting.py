@@ -30,7 +30,8 @@ def record_report(session: Session, row: Input, result: Reportable) -> None:
     reports = list(reports_of(session, row.id))
     if reports and reports[0].obstacle:  # It was never written, so nothing needs to replace it.
         session.delete(reports.pop(0))
-    if not reports or reports[0].digest != digest:
+    is_due = reports[0].digest != digest if reports else not result.only_to_replace
+    if is_due:
         session.add(
             Report(
                 input_id=row.id,

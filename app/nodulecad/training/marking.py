@@ -10,11 +10,11 @@ import numpy as np
 
 from nodulecad.errors import InvalidInputError, NotAnalysableError
 from nodulecad.evaluation.radiographs import MarkedImage
+from nodulecad.parallel import map_on_all_cores
 from nodulecad.radiograph.detection import Detector, load_finder
 from nodulecad.radiograph.markers import LungSegmenter, Method
 from nodulecad.radiograph.scale_space.weights import WEIGHTS_FILE
 from nodulecad.training.datasets import Case
-from nodulecad.training.parallel import map_on_all_cores
 from nodulecad.training.scale_space.held_out import unbiased_models
 
 _BATCH = 8

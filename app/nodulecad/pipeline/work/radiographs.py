@@ -29,7 +29,7 @@ def analyse_radiograph(file: Path, settings: Settings) -> Outcome:
     verdict = triage(read_header(file))
     if verdict.skip_reason:
         return not_analysed(
-            "skipped", verdict.skip_reason, detector.model, reported=verdict.claims_frontal_chest
+            "skipped", verdict.skip_reason, detector.model, expected=verdict.claims_frontal_chest
         )
     try:
         start = perf_counter()
@@ -37,7 +37,7 @@ def analyse_radiograph(file: Path, settings: Settings) -> Outcome:
         decoded = perf_counter()
         detection = detector.detect(radiograph)
     except NotAnalysableError as error:
-        return not_analysed("skipped", str(error), detector.model, reported=verdict.claims_frontal_chest)
+        return not_analysed("skipped", str(error), detector.model, expected=verdict.claims_frontal_chest)
     except InvalidInputError as error:
         return not_analysed("failed", str(error), detector.model)
 

@@ -14,7 +14,10 @@ from nodulecad.radiograph.network.peaks import find_peaks, one_per_lesion
 from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes, search_region
 
 NETWORK_FILE = "network.onnx"
-MOST_CANDIDATES = 25
+
+_ALWAYS_KEPT = 25
+_WORTH_KEEPING = -3.0
+"""A logit. A chest full of metastases has more lesions than the candidates that are always kept."""
 
 _SIDE_MARGIN_PX = 16
 _COARSEST_STRIDE = 32
@@ -44,4 +47,4 @@ class NetworkMethod:
         peaks = find_peaks(maps, (_SIDE_MARGIN_PX * MM_PER_PX, top * MM_PER_PX))
         columns, rows = np.clip(peaks.centres * len(region) / FIELD_MM, 0, len(region) - 1).astype(int).T
         lesions = one_per_lesion(peaks.take(region[rows, columns]))
-        return lesions.take(np.arange(min(len(lesions), MOST_CANDIDATES)))
+        return lesions.take((np.arange(len(lesions)) < _ALWAYS_KEPT) | (lesions.scores > _WORTH_KEEPING))

@@ -11,7 +11,7 @@ CELL_MM = STRIDE * MM_PER_PX
 UNIT_MM = 20.0
 """The network gives a diameter as the logarithm of its ratio to this."""
 
-_MOST_PEAKS = 80
+_MOST_PEAKS = 150
 
 
 def find_peaks(maps: NDArray[np.float32], corner_mm: tuple[float, float]) -> Candidates:

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from nodulecad.evaluation.radiographs import MarkedImage
+from nodulecad.parallel import map_on_all_cores
 from nodulecad.radiograph.scale_space.scheme import Scheme
 from nodulecad.radiograph.scale_space.weights import Weights
-from nodulecad.training.parallel import map_on_all_cores
 from nodulecad.training.scale_space.examples import Example
 from nodulecad.training.scale_space.fitting import fit_schemes
 from nodulecad.training.scale_space.folds import FOLDS, assign_folds

@@ -10,12 +10,12 @@ import numpy as np
 
 from nodulecad.errors import InvalidInputError, NotAnalysableError
 from nodulecad.evaluation.boxes import Box
+from nodulecad.parallel import map_on_all_cores
 from nodulecad.radiograph.chest import Chest, find_chest
 from nodulecad.radiograph.markers import LungSegmenter
 from nodulecad.radiograph.scale_space.active_shape_model import with_shape_model_lungs
 from nodulecad.radiograph.scale_space.method import find_blobs
 from nodulecad.training.datasets import Case
-from nodulecad.training.parallel import map_on_all_cores
 from nodulecad.training.scale_space.samples import NODULE, Samples, label_blobs, measure, stored_circles
 from nodulecad.training.scale_space.simulated import add_nodules, lung_places
 from nodulecad.training.simulation import NoduleSimulator

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.errors import InvalidInputError, NotAnalysableError
+from nodulecad.parallel import map_on_all_cores
 from nodulecad.radiograph.chest import Chest
 from nodulecad.radiograph.geometry import transform
 from nodulecad.radiograph.markers import LungSegmenter
@@ -21,7 +22,6 @@ from nodulecad.radiograph.scale_space.candidate_segmentation import (
 )
 from nodulecad.radiograph.scale_space.method import find_blobs
 from nodulecad.training.datasets import Case
-from nodulecad.training.parallel import map_on_all_cores
 from nodulecad.training.scale_space.examples import load_simulator, read_chest, seeded_by
 from nodulecad.training.scale_space.shape_model import dice
 from nodulecad.training.scale_space.simulated import SimulatedNodule, add_nodules
