@@ -87,7 +87,6 @@ def fine_tune(
     """Adapt the network to a site's own images. Point MODELS_DIR, or --models, at the result."""
     _need_torch()
     from nodulecad.radiograph.model_files import model_file
-    from nodulecad.radiograph.network.method import NETWORK_FILE
     from nodulecad.training.datasets import read_dataset
     from nodulecad.training.fields import read_fields
     from nodulecad.training.networks import lesions
@@ -100,7 +99,7 @@ def fine_tune(
     typer.echo(
         f"Training on {len(fields)} images, {boxed} with boxes; {len(normals)} normal ones set the thresholds"
     )
-    weights = model_file(NETWORK_FILE, start)
+    weights = model_file(lesions.FLOAT_FILE, start)
     lesions.fine_tune(fields, NoduleSimulator(ct_nodules), weights, out, work or out / "work", steps, seed)
     measure_operating_points(Method.NETWORK, normals, out)
     typer.echo(f"Wrote the network and its operating points to {out}")

@@ -63,23 +63,24 @@ def accept_file(
     in_doubt = False
     try:
         file.close()
-        durable = _SYNCERS.submit(file.make_durable)  # The header is read while the disk is busy.
+        durable = _SYNCERS.submit(file.make_durable)  # The rest is done while the disk is busy.
         content = content or DicomObject.read(file.path)
         runtime.files.check_room()
-        durable.result()
         runtime.audit.record(sender.actor, "send", content.study_uid)
         with runtime.transaction() as session:
             study = lock_or_create_study(session, content.study_uid)
-            row, in_doubt = _place(runtime, session, study, content, file, sender)
+            row, is_new = _place(runtime, session, study, content, file, sender)
             # Slices come by the hundred, and a stored one outranks only the status skipped.
             if row.status is not Status.STORED or study.status is Status.SKIPPED:
                 summarise(session, study)
+            durable.result()
+            in_doubt = is_new
     finally:
         if not in_doubt:
             file.discard()
     runtime.files.keep(file.name)
     if row.kind is not InputKind.CT:
-        event("object accepted", input=row.id, kind=row.kind, status=row.status, duplicate=not in_doubt)
+        event("object accepted", input=row.id, kind=row.kind, status=row.status, duplicate=not is_new)
     return Receipt(study_uid=study.uid, input_id=row.id, instance_uid=content.identity.instance_uid)
 
 

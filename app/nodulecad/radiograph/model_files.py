@@ -1,22 +1,17 @@
 """Finding, naming and running trained weights."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from nodulecad import __version__
 from nodulecad.errors import ConfigurationError
 from nodulecad.resources import shipped_folder
-
-# ONNX Runtime reports to its makers unless this is set before it loads; its Python switch comes too late.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime
 
 
 def model_file(name: str, folder: Path | None = None) -> Path:

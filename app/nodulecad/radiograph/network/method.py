@@ -10,7 +10,7 @@ from nodulecad.radiograph.chest import FIELD_MM, Chest
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import Lungs
 from nodulecad.radiograph.model_files import model_file, run_network
-from nodulecad.radiograph.network.peaks import find_peaks, one_per_lesion
+from nodulecad.radiograph.network.peaks import find_peaks, mirrored, one_per_lesion
 from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes, search_region
 
 NETWORK_FILE = "network.onnx"
@@ -24,9 +24,13 @@ _COARSEST_STRIDE = 32
 
 
 class NetworkMethod:
-    """Finds lesions from 6 mm to large masses, also behind the heart and the diaphragm."""
+    """Finds lesions from 6 mm to large masses, also behind the heart and the diaphragm.
 
-    def __init__(self, models: Path | None = None) -> None:
+    With ``both_ways`` it also looks at the mirror image. The two looks make partly different false marks.
+    """
+
+    def __init__(self, models: Path | None = None, *, both_ways: bool = True) -> None:
+        self._both_ways = both_ways
         self.files = (model_file(NETWORK_FILE, models),)
 
     def find(self, chest: Chest) -> Candidates:
@@ -43,7 +47,10 @@ class NetworkMethod:
         )
         thorax = field[top:bottom, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
 
-        maps = run_network(self.files[0], input_planes(np.ascontiguousarray(thorax), top))
+        planes = input_planes(np.ascontiguousarray(thorax), top)
+        maps = run_network(self.files[0], planes)
+        if self._both_ways:
+            maps = (maps + mirrored(run_network(self.files[0], np.ascontiguousarray(planes[..., ::-1])))) / 2
         peaks = find_peaks(maps, (_SIDE_MARGIN_PX * MM_PER_PX, top * MM_PER_PX))
         columns, rows = np.clip(peaks.centres * len(region) / FIELD_MM, 0, len(region) - 1).astype(int).T
         lesions = one_per_lesion(peaks.take(region[rows, columns]))

@@ -30,6 +30,11 @@ def find_peaks(maps: NDArray[np.float32], corner_mm: tuple[float, float]) -> Can
     return Candidates(cells + offsets, diameters, logit)
 
 
+def mirrored(maps: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The maps with left and right exchanged, which also turns the x offsets round."""
+    return maps[..., ::-1] * np.array([1, -1, 1, 1], np.float32)[:, np.newaxis, np.newaxis]
+
+
 def one_per_lesion(ranked: Candidates) -> Candidates:
     """Drop each candidate that shares a lesion with a better one: either's centre lies in the other."""
     distances = np.linalg.norm(ranked.centres[:, np.newaxis] - ranked.centres, axis=2)

@@ -21,11 +21,16 @@ from nodulecad.training.mining import hard_negatives, label_lesions
 from nodulecad.training.networks.fitting import Run, export, fit, load_exported, tensor
 from nodulecad.training.networks.lesion_loss import lesion_loss
 from nodulecad.training.networks.lesion_network import LesionNetwork
+from nodulecad.training.networks.quantising import quantise
 from nodulecad.training.scenes import COLUMNS, ROWS, add_lesions, make_scene
 from nodulecad.training.simulation import NoduleSimulator
 
+FLOAT_FILE = "network.float.onnx"
+"""What fine-tuning starts from. Detection runs its quantised copy."""
+
 _SHAPE = (4, ROWS, COLUMNS)
 _NORMAL_PER_BATCH = 3
+_QUANTISING_SCENES = 24
 _CALIBRATION_DRAWS = 250
 _FINE_TUNING_RATE = 2e-4
 _ROUNDS = ((0.33, 1.5e-3), (0.33, 1e-3), (0.34, 6e-4))
@@ -46,8 +51,8 @@ def train_lesions(
         # Each round has a folder of its own, so that a resumed run mines with the same weights.
         folder = work / f"round-{index + 1}"
         pool = list(normal)
-        if index:
-            earlier = NetworkMethod(work / f"round-{index}")
+        if index and not (folder / NETWORK_FILE).exists():
+            earlier = NetworkMethod(work / f"round-{index}", both_ways=False)
             real = label_lesions(earlier, reported, held_out)
             pool += hard_negatives(earlier, normal)
         count = max(1, round(share * steps))
@@ -55,7 +60,7 @@ def train_lesions(
         fit_round(network, pool, real, simulator, run)
         network.freeze_early_stages()
     _calibrate(network, held_out, simulator, folder, seed)
-    export(network, _SHAPE, out / NETWORK_FILE)
+    _publish(network, normal, simulator, out, seed)
 
 
 def fine_tune(
@@ -80,7 +85,7 @@ def fine_tune(
     run = Run(checkpoint=folder / "network.pt", steps=steps, learning_rate=_FINE_TUNING_RATE, seed=seed)
     fit_round(network, normal, [field for field in fields if len(field.lesions)], simulator, run)
     _calibrate(network, held_out, simulator, folder, seed)
-    export(network, _SHAPE, out / NETWORK_FILE)
+    _publish(network, normal, simulator, out, seed)
 
 
 def fit_round(
@@ -133,3 +138,14 @@ def _calibrate(
         bias = network.out.get_parameter("bias")
         network.out.weight[0] *= line.coef_.item()
         bias[0] = bias[0] * line.coef_.item() + line.intercept_.item()
+
+
+def _publish(
+    network: LesionNetwork, normal: Sequence[Field], simulator: NoduleSimulator, out: Path, seed: int
+) -> None:
+    export(network, _SHAPE, out / FLOAT_FILE)
+    rng = np.random.default_rng(seed)
+    scenes = (make_scene(rng, field, simulator) for field in normal[:: 1 + len(normal) // _QUANTISING_SCENES])
+    quantise(
+        out / FLOAT_FILE, [input_planes(scene.picture, scene.top) for scene in scenes], out / NETWORK_FILE
+    )
