@@ -1,6 +1,8 @@
 """Against Orthanc and DCMTK."""
 
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -19,7 +21,9 @@ def node(port, **more):
 
 
 def modality(service, **more):
-    return {"cad": {"AET": "NODULECAD", "Host": "127.0.0.1", "Port": service.settings["dicom_port"], **more}}
+    return {
+        "nodulecad": {"AET": "NODULECAD", "Host": "127.0.0.1", "Port": service.settings["dicom_port"], **more}
+    }
 
 
 def held(pacs):
@@ -29,14 +33,15 @@ def held(pacs):
 
 @pytest.mark.own_network
 def test_orthanc_pushes_a_radiograph_and_gets_its_marks_back(tmp_path, chest_file):
-    port = free_port()
+    port, rule = free_port(), tmp_path / "forward.lua"
+    guide = Path(__file__).parents[2] / "docs" / "pacs.md"
+    rule.write_text(re.search(r"```lua\n(.*?)```", guide.read_text(), re.DOTALL)[1])
     with (
         Service(tmp_path, destinations=[node(port, formats=list(SOP_CLASSES))]) as service,
-        orthanc(tmp_path / "orthanc", port, DicomModalities=modality(service)) as pacs,
+        orthanc(tmp_path / "orthanc", port, DicomModalities=modality(service), LuaScripts=[rule]) as pacs,
     ):
-        pacs.post("/modalities/cad/echo", json={}).raise_for_status()
+        pacs.post("/modalities/nodulecad/echo", json={}).raise_for_status()
         image = pacs.post("/instances", content=chest_file.read_bytes()).json()
-        pacs.post("/modalities/cad/store", json=[image["ID"]]).raise_for_status()
         study = pydicom.dcmread(chest_file).StudyInstanceUID
         assert len(service.delivered(study)) == len(SOP_CLASSES)
 
@@ -53,7 +58,7 @@ def test_orthanc_pushes_a_radiograph_and_gets_its_marks_back(tmp_path, chest_fil
         np.testing.assert_allclose(centres, [(marker["x"], marker["y"]) for marker in markers], atol=0.01)
 
         # An archive that forwards everything sends the image again, and our own results with it.
-        pacs.post("/modalities/cad/store", json=[image["ParentStudy"]]).raise_for_status()
+        pacs.post("/modalities/nodulecad/store", json=[image["ParentStudy"]]).raise_for_status()
         assert service.settled(study)["markers"] == markers
         assert len(service.http.get(f"/studies/{study}/analyses").json()) == 1
 
@@ -94,7 +99,7 @@ def test_mutual_tls_in_both_directions(tmp_path):
     ):
         image = chest()
         stored = pacs.post("/instances", content=to_bytes(image)).json()
-        pacs.post("/modalities/cad/store", json=[stored["ID"]]).raise_for_status()
+        pacs.post("/modalities/nodulecad/store", json=[stored["ID"]]).raise_for_status()
 
         def attempted():
             deliveries = service.study(image.StudyInstanceUID)["deliveries"]
