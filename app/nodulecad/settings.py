@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -27,7 +28,14 @@ from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.errors import ConfigurationError
 from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE, LungSegmenter, Method
 
-AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
+
+def _ae_title(text: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", text.strip()):
+        raise ValueError("an AE title is 1 to 16 ASCII characters, without a backslash")
+    return text.strip()
+
+
+AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Name = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,64}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
