@@ -43,7 +43,7 @@ def with_text(pixels):
 
 
 def with_borders(pixels):
-    """Noisy, as behind a collimator, so that they cannot simply be cut off."""
+    """Noisy, as behind a collimator."""
     framed = np.abs(np.random.default_rng(0).normal(0.03, 0.015, (SIDE + 400, SIDE + 600)))
     framed[200:-200, 300:-300] = pixels
     return framed

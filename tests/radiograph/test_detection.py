@@ -104,6 +104,23 @@ def test_what_is_no_chest_is_skipped(detector, chest_file, shared_data):
                 detector.detect(as_radiograph(np.rot90(picture, quarters)))
 
 
+@pytest.mark.parametrize("shade", [0.03, 0.95])
+@pytest.mark.parametrize("margin", [60, 120, 200])
+def test_wide_noisy_borders_make_no_chest_of_a_limb_or_a_lateral(
+    detector, pixels, shared_data, shade, margin
+):
+    def framed(picture):
+        frame = np.random.default_rng(0).normal(shade, 0.015, (512 + 2 * margin,) * 2)
+        inside = cv2.resize(picture.astype(np.float32), (512, 512), interpolation=cv2.INTER_AREA)
+        frame[margin:-margin, margin:-margin] = cv2.normalize(inside, None, 0, 1, cv2.NORM_MINMAX)
+        return as_radiograph(frame)
+
+    assert detector.detect(framed(pixels)).shown()
+    for name in ("lateral_chest.jpg", "dicom/leg_jpegls.dcm", "nih/valid/00002705_000.jpg"):
+        with pytest.raises(NotAnalysableError):
+            detector.detect(framed(read_radiograph_file(shared_data / name).pixels))
+
+
 @pytest.mark.parametrize("diameter_mm", [12, 30, 70])
 def test_a_lesion_of_known_place_and_size_gets_one_marker(detector, shared_data, diameter_mm):
     case = next(

@@ -17,8 +17,8 @@ def spot(shape, x, y, sigma):
     return np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * sigma**2)).astype(np.float32)
 
 
-def centre_of(picture):
-    weights = np.maximum(picture - 0.06, 0) ** 2
+def centre_of(picture, floor=0.0):
+    weights = np.maximum(picture - floor, 0) ** 2
     return (
         np.array([(axis * weights).sum() for axis in np.indices(picture.shape)[::-1] + 0.5]) / weights.sum()
     )
@@ -28,7 +28,7 @@ def centre_of(picture):
 def test_resampling_keeps_a_spot_where_the_map_says(step, degrees, x, y):
     to_source = translation(100, 100) @ rotation(degrees) @ scaling(step) @ translation(-60, -50)
     picture = resample(spot((201, 203), x, y, 9), to_source, (100, 120), fill=0.0)
-    np.testing.assert_allclose(transform(to_source, centre_of(picture)), (x, y), atol=0.15)
+    np.testing.assert_allclose(transform(to_source, centre_of(picture)), (x, y), atol=0.05 * (1 + step))
 
 
 @given(
@@ -42,13 +42,17 @@ def test_borders_aspect_turns_and_mirrors_all_lead_back_to_the_stored_pixel(
     margins, shade, aspect, reduction, quarters
 ):
     inside = spot((400, 300), 80, 250, 8) + np.random.default_rng(0).uniform(0, 0.05, (400, 300))
+    inside[:, 200:] += 0.3  # As in a body, no row or column is flat.
+    inside[:100] += 0.2
     pixels = np.pad(inside, np.reshape(margins, (2, 2)), constant_values=shade)
     stored = tuple(np.multiply(pixels.shape, reduction))
     exposure = expose(Radiograph(pixels=pixels, stored_shape=stored, pixel_aspect=aspect))
     assert exposure.pixels.shape[0] / exposure.pixels.shape[1] == pytest.approx(aspect * 4 / 3, rel=0.01)
     moved = exposure.turned(quarters).mirrored()
     expected = np.multiply((80 + margins[2], 250 + margins[0]), reduction)
-    np.testing.assert_allclose(transform(moved.to_stored, centre_of(moved.pixels)), expected, atol=0.5)
+    np.testing.assert_allclose(
+        transform(moved.to_stored, centre_of(moved.pixels, floor=0.6)), expected, atol=0.5
+    )
 
 
 def test_a_thumbnail_is_too_small_to_analyse():

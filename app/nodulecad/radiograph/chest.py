@@ -19,7 +19,7 @@ from nodulecad.radiograph.lung_fields import (
     lung_probabilities,
     soft_bounds,
 )
-from nodulecad.radiograph.view import set_upright
+from nodulecad.radiograph.view import confirm_chest, set_upright
 
 FIELD_MM = 358.0
 """The side of the paper's images. Field millimetres are nominal: spacing is too often absent or wrong."""
@@ -83,6 +83,7 @@ def find_chest(radiograph: Radiograph, models: Path | None = None) -> Chest:
 
     box = soft_bounds(probabilities, lungs)
     shift = _field_around(box)
+    confirm_chest(exposure, closer @ shift, models)
     to_closer = scaling(LUNGS_SIZE) @ shift @ scaling(1 / LUNGS_SIZE)
     return Chest(
         exposure=_windowed(exposure, closer, box),

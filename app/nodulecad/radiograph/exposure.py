@@ -18,6 +18,12 @@ SMALLEST_SIDE = 200
 _FLAT = 0.01
 """A border's rows and columns vary by less than this share of the picture's range."""
 
+_NEARLY_FLAT = 0.08
+"""The same for a noisy border, once blocks of pixels are averaged."""
+
+_BLOCKS = 128
+_WIDE_BORDERS = 0.25
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Exposure:
@@ -60,7 +66,7 @@ def equalise(picture: Picture) -> Picture:
 
 def expose(radiograph: Radiograph) -> Exposure:
     """Cut off black or white borders and shrink the rest to at most ``WORKING_SIDE``."""
-    top, left, inside = _without_borders(radiograph.pixels)
+    top, left, inside = _without_noisy_borders(*_without_borders(radiograph.pixels, _FLAT))
     rows, columns = inside.shape
     if min(rows, columns) < SMALLEST_SIDE:
         raise NotAnalysableError(
@@ -80,12 +86,27 @@ def expose(radiograph: Radiograph) -> Exposure:
     )
 
 
-def _without_borders(pixels: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:
+def _without_noisy_borders(top: int, left: int, pixels: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:
+    """Scatter behind a collimator. This cut is rough, so it is made only where it takes much of the area."""
+    step = 1 + max(pixels.shape) // (4 * _BLOCKS)
+    rows, columns = np.array(pixels.shape) // (4 * step)
+    if min(rows, columns) < 4:
+        return top, left, pixels
+    samples = pixels[: 4 * step * rows : step, : 4 * step * columns : step].astype(np.float32)
+    blocks = cv2.resize(samples, (columns, rows), interpolation=cv2.INTER_AREA)
+    row, column, inside = _without_borders(blocks, _NEARLY_FLAT)
+    if inside.size > (1 - _WIDE_BORDERS) * blocks.size:
+        return top, left, pixels
+    down, right, height, width = (4 * step * count for count in (row, column, *inside.shape))
+    return top + down, left + right, pixels[down : down + height, right : right + width]
+
+
+def _without_borders(pixels: NDArray[Any], flat: float) -> tuple[int, int, NDArray[Any]]:
     top = left = 0
     # Side borders of another shade hide that the top border is flat, and the reverse: hence the passes.
     for _ in range(3):
-        first_row, last_row = _varying_span(pixels[:, ::4])
-        first_column, last_column = _varying_span(pixels[first_row:last_row:4].T)
+        first_row, last_row = _varying_span(pixels[:, ::4], flat)
+        first_column, last_column = _varying_span(pixels[first_row:last_row:4].T, flat)
         inside = pixels[first_row:last_row, first_column:last_column]
         if inside.shape == pixels.shape:
             break
@@ -93,8 +114,8 @@ def _without_borders(pixels: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:
     return top, left, pixels
 
 
-def _varying_span(lines: NDArray[Any]) -> tuple[int, int]:
+def _varying_span(lines: NDArray[Any], flat: float) -> tuple[int, int]:
     """The first line that is not flat, and the one after the last."""
     spread = lines.max(axis=1).astype(np.float64) - lines.min(axis=1)
-    varying = np.flatnonzero(spread >= _FLAT * spread.max())
+    varying = np.flatnonzero(spread >= flat * spread.max())
     return int(varying[0]), int(varying[-1]) + 1

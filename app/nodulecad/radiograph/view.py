@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulecad.errors import NotAnalysableError
 from nodulecad.radiograph.exposure import Exposure
+from nodulecad.radiograph.geometry import Affine
 from nodulecad.radiograph.model_files import model_file, run_network
 
 VIEW_FILE = "view.onnx"
@@ -14,15 +16,27 @@ NOT_A_CHEST = 8
 """The last class. Class c below it is a chest turned c % 4 right angles anticlockwise, inverted from 4 on."""
 
 _LEAST_CONFIDENCE = 0.5
+_SURELY_NOT = 0.9
+_REASON = "Not a frontal chest radiograph, judged from the pixels"
 
 
 def set_upright(exposure: Exposure, models: Path | None) -> Exposure:
     """The chest with its head up and its bones bright."""
-    file = model_file(VIEW_FILE, models)
-    thumbnail = exposure.thumbnail(exposure.whole(), VIEW_SIZE)
-    logits = run_network(file, thumbnail[np.newaxis])
-    pose = int(logits.argmax())
-    if pose == NOT_A_CHEST or 1 / np.exp(logits - logits[pose]).sum() < _LEAST_CONFIDENCE:
-        raise NotAnalysableError("Not a frontal chest radiograph, judged from the pixels")
+    chances = _chances(exposure, exposure.whole(), models)
+    pose = int(chances.argmax())
+    if pose == NOT_A_CHEST or chances[pose] < _LEAST_CONFIDENCE:
+        raise NotAnalysableError(_REASON)
     upright = exposure.turned(-pose)
     return upright.inverted() if pose >= 4 else upright
+
+
+def confirm_chest(exposure: Exposure, square: Affine, models: Path | None) -> None:
+    """Seen from afar, anything inside wide borders can pass for a chest. A closer look can overrule that."""
+    if _chances(exposure, square, models)[NOT_A_CHEST] > _SURELY_NOT:
+        raise NotAnalysableError(_REASON)
+
+
+def _chances(exposure: Exposure, square: Affine, models: Path | None) -> NDArray[np.float32]:
+    logits = run_network(model_file(VIEW_FILE, models), exposure.thumbnail(square, VIEW_SIZE)[np.newaxis])
+    odds = np.exp(logits - logits.max())
+    return np.asarray(odds / odds.sum(), np.float32)
