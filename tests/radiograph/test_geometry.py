@@ -26,9 +26,9 @@ def centre_of(picture, floor=0.0):
 
 @given(step=st.floats(0.5, 5), degrees=st.floats(-180, 180), x=st.floats(90, 110), y=st.floats(90, 110))
 def test_resampling_keeps_a_spot_where_the_map_says(step, degrees, x, y):
-    to_source = translation(100, 100) @ rotation(degrees) @ scaling(step) @ translation(-60, -50)
-    picture = resample(spot((201, 203), x, y, 9), to_source, (100, 120), fill=0.0)
-    np.testing.assert_allclose(transform(to_source, centre_of(picture)), (x, y), atol=0.05 * (1 + step))
+    to_source = translation(100, 100) @ rotation(degrees) @ scaling(step) @ translation(-130, -120)
+    picture = resample(spot((201, 203), x, y, 9), to_source, (240, 260), fill=0.0)
+    np.testing.assert_allclose(transform(to_source, centre_of(picture)), (x, y), atol=0.1)
 
 
 @given(
