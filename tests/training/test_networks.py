@@ -19,7 +19,7 @@ from tests.support.environment import missing
 
 @pytest.fixture
 def torch():
-    if find_spec("torch") is None:
+    if not all(map(find_spec, ("torch", "onnx", "safetensors", "huggingface_hub"))):
         missing("The train extra is not installed")
     import torch
 
