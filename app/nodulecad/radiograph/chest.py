@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,6 +27,7 @@ FIELD_MM = 358.0
 
 _FIELD_OVER_WIDTH = 1.26
 _FIELD_OVER_HEIGHT = 1.25
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,6 +92,12 @@ def find_chest(radiograph: Radiograph, models: Path | None = None) -> Chest:
         to_exposure=closer @ shift @ scaling(1 / FIELD_MM),
         lungs=label_lungs(resample(probabilities, to_closer, (LUNGS_SIZE, LUNGS_SIZE), fill=0.0)),
     )
+
+
+def mask_at(mask: NDArray[_Value], points: NDArray[np.float64]) -> NDArray[_Value]:
+    """What a mask over the whole field holds at points in field mm; at its edge, for points beyond."""
+    columns, rows = np.clip(points * len(mask) / FIELD_MM, 0, len(mask) - 1).astype(int).T
+    return np.asarray(mask[rows, columns])
 
 
 def _field_around(box: Box) -> Affine:

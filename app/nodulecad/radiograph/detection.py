@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.radiograph.candidates import Candidates
-from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest
+from nodulecad.radiograph.chest import FIELD_MM, Chest, find_chest, mask_at
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.lung_fields import LEFT, LUNGS_FILE, RIGHT, bounds
 from nodulecad.radiograph.markers import Detection, LungSegmenter, Marker, Method, Side
@@ -126,9 +126,8 @@ def _column_spacing(radiograph: Radiograph, chest: Chest) -> float | None:
 
 def _sides(chest: Chest, centres: NDArray[np.float64]) -> list[Side]:
     """By the line midway between the lungs' outer walls, where a point lies in neither lung."""
-    size = chest.lungs.shape[0]
-    columns, rows = np.clip(centres * size / FIELD_MM, 0, size - 1).astype(int).T
     left, _, width, _ = bounds(chest.lungs)
-    by_half = np.where(columns < (left + width / 2) * size, RIGHT, LEFT)
-    labels = np.where(chest.lungs[rows, columns] > 0, chest.lungs[rows, columns], by_half)
+    by_half = np.where(centres[:, 0] < (left + width / 2) * FIELD_MM, RIGHT, LEFT)
+    by_lung = mask_at(chest.lungs, centres)
+    labels = np.where(by_lung > 0, by_lung, by_half)
     return ["right" if label == RIGHT else "left" for label in labels]

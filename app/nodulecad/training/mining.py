@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from nodulecad.progress import progress
 from nodulecad.radiograph.candidates import Candidates
-from nodulecad.radiograph.chest import FIELD_MM
+from nodulecad.radiograph.chest import mask_at
 from nodulecad.radiograph.network.method import NetworkMethod
+from nodulecad.radiograph.network.peaks import MASS_MM
 from nodulecad.training.fields import Field
 
 _MOST_LABELS = 3
@@ -18,16 +20,16 @@ _UNSEEN_LOGIT = -4.0
 
 def label_lesions(method: NetworkMethod, reported: Sequence[Field], normal: Sequence[Field]) -> list[Field]:
     """Model-labelled positives: marks in reported images that outscore most normal images' best mark."""
-    tops = [
-        _steady_marks(method, field).scores.max(initial=_UNSEEN_LOGIT)
-        for field in progress(normal, "Scoring")
-    ]
-    threshold = np.quantile(tops, 0.8)
+    false = [_marks(method, field) for field in progress(normal, "Scoring")]
+    for_any = _beyond_most([marks.scores for marks in false], 0.8)
+    # Large false marks are rare where there is no other disease, so a weaker large mark is as sure.
+    healthy = [marks for marks, field in zip(false, normal, strict=True) if not field.diseased] or false
+    for_masses = min(for_any, _beyond_most([m.scores[m.diameters > MASS_MM] for m in healthy], 0.95))
     labelled = []
     for field in progress(reported, "Labelling"):
-        found = _steady_marks(method, field)
-        best = np.argsort(-found.scores)[:_MOST_LABELS]
-        sure = found.take(best[found.scores[best] > threshold])
+        found = _marks(method, field)
+        best = found.take(np.arange(len(found)) < _MOST_LABELS)
+        sure = best.take(best.scores > np.where(best.diameters > MASS_MM, for_masses, for_any))
         if len(sure):
             labelled.append(replace(field, lesions=np.column_stack([sure.centres, sure.diameters])))
     return labelled
@@ -45,16 +47,13 @@ def hard_negatives(method: NetworkMethod, normal: Sequence[Field]) -> list[Field
     return [normal[index] for index in np.argsort(tops)[::-1][len(tops) // 50 : len(tops) // 3].tolist()]
 
 
-def _steady_marks(method: NetworkMethod, field: Field) -> Candidates:
-    """The marks in the lung fields, each scored by the mean of the image's and its mirror image's logit."""
-    picture = field.at_network_size()
-    found = method.find_logits(picture, field.lungs)
-    mirrored = method.find_logits(picture[:, ::-1], field.lungs[:, ::-1].copy())
-    apart = np.linalg.norm(
-        found.centres[:, np.newaxis] - (mirrored.centres * (-1, 1) + (FIELD_MM, 0)), axis=2
-    )
-    same = apart < np.maximum(found.diameters / 2, 5)[:, np.newaxis]
-    again = np.where(same, mirrored.scores, _UNSEEN_LOGIT).max(axis=1, initial=_UNSEEN_LOGIT)
-    lungs = cv2.dilate(field.lungs, np.ones((5, 5), np.uint8))
-    columns, rows = np.clip(found.centres * len(lungs) / FIELD_MM, 0, len(lungs) - 1).astype(int).T
-    return replace(found, scores=(found.scores + again) / 2).take(lungs[rows, columns] > 0)
+def _marks(method: NetworkMethod, field: Field) -> Candidates:
+    """The marks in or beside the lung fields. Elsewhere too many are false to learn from."""
+    found = method.find_logits(field.at_network_size(), field.lungs)
+    lungs = np.asarray(cv2.dilate(field.lungs, np.ones((7, 7), np.uint8)), np.uint8)
+    return found.take(mask_at(lungs, found.centres) > 0)
+
+
+def _beyond_most(scores: Sequence[NDArray[np.float64]], share: float) -> float:
+    """The score that the best marks of that share of the images stay under."""
+    return float(np.quantile([each.max(initial=_UNSEEN_LOGIT) for each in scores], share))

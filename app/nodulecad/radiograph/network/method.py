@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nodulecad.radiograph.candidates import Candidates
-from nodulecad.radiograph.chest import FIELD_MM, Chest
+from nodulecad.radiograph.chest import Chest, mask_at
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import Lungs
 from nodulecad.radiograph.model_files import model_file, run_network
@@ -26,11 +26,10 @@ _COARSEST_STRIDE = 32
 class NetworkMethod:
     """Finds lesions from 6 mm to large masses, also behind the heart and the diaphragm.
 
-    With ``both_ways`` it also looks at the mirror image. The two looks make partly different false marks.
+    It also looks at the mirror image. The two looks make partly different false marks.
     """
 
-    def __init__(self, models: Path | None = None, *, both_ways: bool = True) -> None:
-        self._both_ways = both_ways
+    def __init__(self, models: Path | None = None) -> None:
         self.files = (model_file(NETWORK_FILE, models),)
 
     def find(self, chest: Chest) -> Candidates:
@@ -49,9 +48,7 @@ class NetworkMethod:
 
         planes = input_planes(np.ascontiguousarray(thorax), top)
         maps = run_network(self.files[0], planes)
-        if self._both_ways:
-            maps = (maps + mirrored(run_network(self.files[0], np.ascontiguousarray(planes[..., ::-1])))) / 2
+        maps = (maps + mirrored(run_network(self.files[0], np.ascontiguousarray(planes[..., ::-1])))) / 2
         peaks = find_peaks(maps, (_SIDE_MARGIN_PX * MM_PER_PX, top * MM_PER_PX))
-        columns, rows = np.clip(peaks.centres * len(region) / FIELD_MM, 0, len(region) - 1).astype(int).T
-        lesions = one_per_lesion(peaks.take(region[rows, columns]))
+        lesions = one_per_lesion(peaks.take(mask_at(region, peaks.centres)))
         return lesions.take((np.arange(len(lesions)) < _ALWAYS_KEPT) | (lesions.scores > _WORTH_KEEPING))

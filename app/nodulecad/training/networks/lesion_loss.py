@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nodulecad.radiograph.network.peaks import UNIT_MM
+from nodulecad.radiograph.network.peaks import MASS_MM, UNIT_MM
 from nodulecad.radiograph.network.planes import MM_PER_PX, STRIDE
 from nodulecad.training.networks.fitting import tensor
 from nodulecad.training.scenes import Scene
 
 _LESIONS_PER_SCENE = 5.0
 _REAL_WEIGHT = 2.0
-_MASS_MM = 40.0
+_MASS_WEIGHT = 2.0
 
 
 def lesion_loss(maps: Tensor, scenes: Sequence[Scene]) -> Tensor:
@@ -34,14 +34,15 @@ def _scene_loss(maps: Tensor, scene: Scene) -> Tensor:
     logits, *shape = maps.flatten(1)
     if scene.diseased:
         # Pneumonia and collapse can look just like a mass. Learning them as normal would hide masses too.
-        clear &= (shape[2] < np.log(_MASS_MM / UNIT_MM)).cpu().numpy()
+        clear &= (shape[2] < np.log(MASS_MM / UNIT_MM)).cpu().numpy()
 
     # Focal loss (Lin et al. 2017): the many plain cells must not drown the few that look like lesions.
     false_marks = (logits.sigmoid() ** 2 * functional.softplus(logits) * tensor(clear & scene.complete)).sum()
 
     attention = (logits.detach() + tensor(np.where(core, 0, -1e4))).softmax(dim=1)
     best = (attention * logits).sum(dim=1)
-    misses = (-best).sigmoid() * functional.softplus(-best) * tensor(np.where(real, _REAL_WEIGHT, 1.0))
+    weight = np.where(real, _REAL_WEIGHT, 1.0) * np.where(diameter[:, 0] * MM_PER_PX > MASS_MM, _MASS_WEIGHT, 1)
+    misses = (-best).sigmoid() * functional.softplus(-best) * tensor(weight)
 
     size = np.log(diameter * MM_PER_PX / UNIT_MM) + np.zeros_like(distance)
     target = tensor(np.stack([(x - columns) / diameter, (y - rows) / diameter, size], axis=1))

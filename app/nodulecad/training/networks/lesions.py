@@ -17,12 +17,13 @@ from nodulecad.radiograph.model_files import digest
 from nodulecad.radiograph.network.method import NETWORK_FILE, NetworkMethod
 from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes
 from nodulecad.training.fields import Field
+from nodulecad.training.lesion_placing import add_lesions
 from nodulecad.training.mining import hard_negatives, label_lesions
 from nodulecad.training.networks.fitting import Run, export, fit, load_exported, tensor
 from nodulecad.training.networks.lesion_loss import lesion_loss
 from nodulecad.training.networks.lesion_network import LesionNetwork
 from nodulecad.training.networks.quantising import quantise
-from nodulecad.training.scenes import COLUMNS, ROWS, add_lesions, make_scene
+from nodulecad.training.scenes import COLUMNS, ROWS, make_scene
 from nodulecad.training.simulation import NoduleSimulator
 
 FLOAT_FILE = "network.float.onnx"
@@ -52,7 +53,7 @@ def train_lesions(
         folder = work / f"round-{index + 1}"
         pool = list(normal)
         if index and not (folder / NETWORK_FILE).exists():
-            earlier = NetworkMethod(work / f"round-{index}", both_ways=False)
+            earlier = NetworkMethod(work / f"round-{index}")
             real = label_lesions(earlier, reported, held_out)
             pool += hard_negatives(earlier, normal)
         count = max(1, round(share * steps))
@@ -98,10 +99,10 @@ def fit_round(
     """Train on normal fields with simulated lesions, and on one with real lesions a batch."""
 
     def loss(rng: np.random.Generator) -> Tensor:
-        batch = [normal[index] for index in rng.integers(len(normal), size=_NORMAL_PER_BATCH)]
+        donor, *batch = (normal[index] for index in rng.integers(len(normal), size=1 + _NORMAL_PER_BATCH))
         if real:
             batch.append(real[int(rng.integers(len(real)))])
-        scenes = [make_scene(rng, field, simulator) for field in batch]
+        scenes = [make_scene(rng, field, simulator, None if at else donor) for at, field in enumerate(batch)]
         return lesion_loss(network(tensor([input_planes(s.picture, s.top) for s in scenes])), scenes)
 
     fit(network, loss, run)
