@@ -27,8 +27,8 @@ from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX
 from nodulecad.radiograph.operating_points import OperatingPoints
 from nodulecad.training.datasets import read_validation_cases
 from nodulecad.training.fields import read_fields
-from nodulecad.training.marking import mark_cases
 from nodulecad.training.lesion_placing import add_lesions
+from nodulecad.training.marking import mark_cases
 from nodulecad.training.simulation import NoduleSimulator
 
 SIDE = 1024

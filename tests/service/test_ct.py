@@ -10,6 +10,7 @@ from pydicom.uid import generate_uid
 
 from tests.ct.other_cad import marker_report, sr
 from tests.ct.phantoms import PRONE, chest, write_series
+from tests.support.dicom_files import radiograph_dataset
 from tests.support.peers import dcmtk
 from tests.support.service import eventually
 from tests.support.validators import assert_valid
@@ -210,3 +211,16 @@ def test_another_system_s_report_is_a_marker_list(service, pacs, tmp_path):
     service.delivered(study)
     service.http.delete(f"/studies/{study}").raise_for_status()
     pacs.forget()
+
+
+def test_a_corrected_patient_id_reaches_every_report_of_the_study(service, pacs):
+    study = generate_uid()
+    fields = {"patient": WOMAN, "frame_of_reference_uid": generate_uid(), "query": {"deliver": True}}
+    post(service, study, NODULE, **fields)
+    service.push(radiograph_dataset(StudyInstanceUID=study))  # It claims to be a chest, and is skipped.
+    eventually(lambda: len(pacs.reports(study)) == 2)
+
+    service.push(radiograph_dataset(StudyInstanceUID=study, PatientID="P2", BodyPartExamined="KNEE"))
+    service.http.post(f"/studies/{study}/resolve?action=accept").raise_for_status()
+    eventually(lambda: len(pacs.reports(study)) == 4)
+    assert [report.PatientID for report in pacs.reports(study)] == ["P1", "P1", "P2", "P2"]

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import uvicorn
 
 from nodulecad.api.app import create_app
-from nodulecad.dicom.receiver import Receiver
+from nodulecad.dicom.listener.receiver import Receiver
+from nodulecad.dicom.listener.services import Storage
 from nodulecad.dicom.tls import mutual_context
 from nodulecad.errors import ConfigurationError
 from nodulecad.logs import describe
@@ -61,7 +62,7 @@ def open_doors(runtime: Runtime, pool: WorkerPool) -> Iterator[None]:
         thread.join()
 
 
-def _dicom_listener(runtime: Runtime) -> Receiver[NewFile]:
+def _dicom_listener(runtime: Runtime) -> Receiver:
     settings, tls = runtime.settings, runtime.settings.dicom_tls
 
     def new_file() -> NewFile:
@@ -76,8 +77,7 @@ def _dicom_listener(runtime: Runtime) -> Receiver[NewFile]:
         ae_title=settings.ae_title,
         callers=[(caller.ae_title, caller.address) for caller in settings.allowed_callers],
         tls=mutual_context(tls.certificate, tls.key, tls.ca, server=True) if tls else None,
-        new_file=new_file,
-        accept=accept,
+        storage=Storage(new_file=new_file, accept=accept),
     )
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 from queue import Queue
 
 from nodulecad.demo.local_service import free_port
-from nodulecad.dicom.receiver import Receiver
+from nodulecad.dicom.listener.receiver import Receiver
+from nodulecad.dicom.listener.services import Storage
 from nodulecad.storage.files import FileStore, NewFile
 
 AE_TITLE = "PACS"
@@ -24,8 +25,7 @@ class LocalPacs:
             ae_title=AE_TITLE,
             callers=(),
             tls=None,
-            new_file=files.create,
-            accept=self._accept,
+            storage=Storage(new_file=files.create, accept=self._accept),
         )
 
     def close(self) -> None:

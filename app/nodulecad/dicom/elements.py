@@ -24,6 +24,8 @@ _CHARACTER_SET = 0x00080005
 _PIXEL_DATA = 0x7FE00010
 _ITEM, _ITEM_END, _SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
 _VRS = {vr.value.encode(): vr.value for vr in STANDARD_VR}
+_LONG_VRS = {vr.value for vr in EXPLICIT_VR_LENGTH_32}
+_SEQUENCES = {tag for tag, entry in DicomDictionary.items() if entry[0] == "SQ"}
 
 
 def _spelling(term: str) -> str:
@@ -52,6 +54,8 @@ class ElementReader:
         self._buffer = buffer
         self._little_endian = little_endian
         self._count = 0
+        order = "<" if little_endian else ">"
+        self._short_header, self._long_length = struct.Struct(f"{order}HH2sH"), struct.Struct(f"{order}L")
 
     def file_meta(self) -> Dataset:
         """The elements of group 2, if there are any."""
@@ -87,7 +91,8 @@ class ElementReader:
             elif tag >> 16 & 1:  # private, and of no use to us
                 self._skip(length)
             else:
-                elements[BaseTag(tag)] = element = self._raw_element(tag, vr, length)
+                element = self._raw_element(tag, vr, length)
+                elements[element.tag] = element
                 if tag == _CHARACTER_SET:
                     terms = (element.value or b"").decode("latin-1").split("\\")[:8]
                     encodings = [_ENCODINGS.get(_spelling(term), default_encoding) for term in terms]
@@ -133,28 +138,23 @@ class ElementReader:
         """The next tag, its VR where one is written, and the length of its value."""
         self._count += 1
         limits.enforce(self._count, limits.MAX_ELEMENTS, "DICOM elements")
-        order = "<" if self._little_endian else ">"
-        header = self._take(8)
-        group, element, length = struct.unpack(f"{order}HHL", header)
-        vr = None if implicit or group == 0xFFFE else _VRS.get(header[4:6])
-        if vr in EXPLICIT_VR_LENGTH_32:
-            (length,) = struct.unpack(f"{order}L", self._take(4))
-        elif vr is not None:
-            (length,) = struct.unpack(f"{order}H", header[6:])
+        self._skip(8)
+        group, element, written, length = self._short_header.unpack_from(self._buffer, self.position - 8)
+        vr = None if implicit or group == 0xFFFE else _VRS.get(written)
+        if vr in _LONG_VRS:
+            self._skip(4)
+        if vr is None or vr in _LONG_VRS:
+            (length,) = self._long_length.unpack_from(self._buffer, self.position - 4)
         return group << 16 | element, vr, length
 
     def _raw_element(self, tag: int, vr: str | None, length: int) -> RawDataElement:
         start = self.position
-        return RawDataElement(
-            BaseTag(tag), vr, length, self._take(length), start, vr is None, self._little_endian
-        )
+        self._skip(length)
+        value = self._buffer[start : self.position]
+        return RawDataElement(BaseTag(tag), vr, length, value, start, vr is None, self._little_endian)
 
     def _end(self, length: int) -> int | None:
         return None if length == _UNDEFINED_LENGTH else self.position + length
-
-    def _take(self, length: int) -> bytes:
-        self._skip(length)
-        return self._buffer[self.position - length : self.position]
 
     def _skip(self, length: int) -> None:
         self.position += length
@@ -163,5 +163,4 @@ class ElementReader:
 
 
 def _is_public_sequence(tag: int, vr: str | None) -> bool:
-    entry = DicomDictionary.get(tag)
-    return entry is not None and (entry[0] if vr in (None, "UN") else vr) == "SQ"
+    return tag in _SEQUENCES if vr in (None, "UN") else vr == "SQ" and tag in DicomDictionary

@@ -12,7 +12,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from nodulecad import limits
 from nodulecad.dicom.elements import Buffer, ElementReader, PixelData
 from nodulecad.dicom.transfer_syntaxes import NATIVE
-from nodulecad.dicom.values import integer, is_uid, text
+from nodulecad.dicom.values import integer, is_uid, tag_of, text
 from nodulecad.errors import InvalidInputError
 
 _PREAMBLE_END = 132
@@ -118,7 +118,7 @@ def _checked_uid(keyword: str, value: str) -> str:
 
 
 def _set_uid(dataset: Dataset, keyword: str, value: str) -> None:
-    dataset.add(DataElement(keyword, "UI", value, validation_mode=IGNORE))
+    dataset.add(DataElement(tag_of(keyword), "UI", uid.UID(value, IGNORE), already_converted=True))
 
 
 def _check_pixels(header: Dataset, pixels: PixelData | None) -> None:

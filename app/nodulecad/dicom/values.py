@@ -5,12 +5,14 @@
 
 import math
 import re
+from functools import cache
 
 from pydicom.charset import decode_bytes, default_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import PN_DELIMS, STR_VR, TEXT_VR_DELIMS
 from pydicom.values import convert_numbers
 
@@ -19,6 +21,12 @@ _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]+")
 _LONGEST_VALUE = 2**20
 _NUMBER_FORMATS = {"US": "H", "SS": "h", "UL": "L", "SL": "l", "FL": "f", "FD": "d"}
 _NUMBER_SIZES = {"US": 2, "SS": 2, "UL": 4, "SL": 4, "FL": 4, "FD": 8}
+
+
+@cache
+def tag_of(keyword: str) -> BaseTag:
+    """pydicom first tries a keyword as a number, which takes longer than reading the value."""
+    return Tag(keyword)
 
 
 def is_uid(value: str) -> bool:
@@ -33,7 +41,7 @@ def one_line(value: str) -> str:
 
 def text(dataset: Dataset, keyword: str) -> str:
     """A value without its padding. Several values are joined by backslashes."""
-    element = dataset.get_item(keyword, keep_deferred=True)
+    element = dataset.get_item(tag_of(keyword), keep_deferred=True)
     if element is None or element.value is None:
         return ""
     if isinstance(element, RawDataElement):
@@ -70,7 +78,7 @@ def integer(dataset: Dataset, keyword: str, default: int = 0) -> int:
 
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     """The items of a sequence."""
-    element = dataset.get_item(keyword, keep_deferred=True)
+    element = dataset.get_item(tag_of(keyword), keep_deferred=True)
     if isinstance(element, RawDataElement) and element.VR in (None, "SQ"):
         element = dataset[keyword]
     return list(element.value) if isinstance(element, DataElement) and element.VR == "SQ" else []

@@ -61,11 +61,8 @@ def _disk(settings: Settings) -> str:
     files = FileStore(settings.data_dir, settings.min_free_mb * 2**20)
     files.prepare()
     files.check_room()
-    trial = files.create()
-    try:
+    with files.create() as trial:
         trial.make_durable()
-    finally:
-        trial.discard()
     return f"{files.root} can be written, and has {files.free_bytes() / 2**30:.1f} GiB free"
 
 

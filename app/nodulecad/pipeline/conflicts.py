@@ -6,13 +6,13 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from nodulecad.dicom.pixels import same_pixels
-from nodulecad.dicom.triage import Kind
 from nodulecad.errors import ConflictError, NodulecadError, NotFoundError, UnavailableError
 from nodulecad.logs import event
 from nodulecad.pipeline.erasure import releasing_files
 from nodulecad.pipeline.intake import OTHER_STUDY, DicomObject, admit
 from nodulecad.pipeline.patients import learn_identity
 from nodulecad.pipeline.pool import WorkerPool
+from nodulecad.pipeline.redoing import analysable
 from nodulecad.pipeline.routing import add_routes
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.scheduling import schedule
@@ -56,8 +56,7 @@ def compare_held(runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool
         elif replaces:
             _take_in(runtime, session, held, content, released)
         else:
-            is_image = content.triage.kind in (Kind.RADIOGRAPH, Kind.CT_SLICE)
-            learn_identity(held.study, content.identity, overrule=is_image)
+            learn_identity(held.study, content.identity, overrule=content.is_image)
             if (kept := _original(session, held.uid)) and (owner := session.get(Input, kept.input_id)):
                 add_routes(runtime, session, owner, held.routes)
             _drop(session, held, released)
@@ -85,9 +84,8 @@ def resolve_conflicts(
             else:
                 _drop(session, row, released)
         if study.identity.get("patient_id") != patient:  # Its reports name the wrong patient.
-            for row in inputs_of(session, study, InputKind.RADIOGRAPH, InputKind.CT):
-                if row.status is Status.DONE and instances_of(session, row.id):
-                    schedule(runtime, session, row)
+            for row in analysable(session, study):
+                schedule(runtime, session, row)
         summarise(session, study)
 
 

@@ -1,6 +1,7 @@
 """Taking in CT slices and marker lists, which meet in one input for each series."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Self
 
 from pydicom import Dataset
@@ -15,13 +16,16 @@ from nodulecad.errors import ConflictError, InvalidInputError, NotAnalysableErro
 from nodulecad.logs import event
 from nodulecad.pipeline.cad_systems import calibrations, learned_rule
 from nodulecad.pipeline.patients import is_other_patient, learn_identity
-from nodulecad.pipeline.routing import add_routes, routes_for
+from nodulecad.pipeline.routing import route
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.scheduling import schedule
 from nodulecad.pipeline.senders import Receipt, Sender
 from nodulecad.storage import tables
 from nodulecad.storage.studies import inputs_of, lock_or_create_study, summarise
 from nodulecad.storage.tables import Input, InputKind, Status, Study, now
+
+_SLICE_CLOCK = timedelta(seconds=0.1)
+"""A series' row is not rewritten for slices that follow each other more closely than this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +72,10 @@ def accept_marker_list(runtime: Runtime, marker_list: MarkerList, sender: Sender
         runtime.audit.record(sender.actor, "send", study.uid)
         learn_identity(study, identity, overrule=False)
         row = _series(session, study, marker_list.series_uid, sender.actor.name)
+        row.received_at = now()
         session.add(tables.MarkerList(input_id=row.id, document=marker_list.model_dump(mode="json")))
         schedule(runtime, session, row, urgent=sender.waits)
-        if sender.deliver:
-            add_routes(runtime, session, row, routes_for(runtime, study, sender.actor.name))
+        route(runtime, session, study, row, sender)
         summarise(session, study)
     event("marker list accepted", input=row.id)
     return Receipt(study_uid=study.uid, input_id=row.id)
@@ -88,6 +92,7 @@ def admit_report(
     urgent: bool,
 ) -> Input:
     row = _series(session, study, report.series_uid, caller)
+    row.received_at = now()
     lists = tables.MarkerList
     session.execute(delete(lists).where(lists.input_id == row.id, lists.instance_uid == uid))
     document = report.marker_list and report.marker_list.model_dump(mode="json")
@@ -99,7 +104,8 @@ def admit_report(
 def admit_slice(runtime: Runtime, session: Session, study: Study, identity: Identity, caller: str) -> Input:
     """A series that no list has claimed is only stored. A late slice reopens one that was analysed."""
     row = _series(session, study, identity.series_uid, caller)
-    row.sliced_at = row.received_at
+    if row.sliced_at is None or abs(now() - row.sliced_at) > _SLICE_CLOCK:
+        row.sliced_at = row.received_at = now()
     if row.status not in (Status.STORED, Status.QUEUED):
         schedule(runtime, session, row, delay=runtime.settings.series_quiet_seconds)
     return row
@@ -123,5 +129,4 @@ def _series(session: Session, study: Study, series_uid: str | None, caller: str)
         row = Input(study=study, uid=uid, kind=InputKind.CT, status=Status.STORED, caller=caller, routes=[])
         session.add(row)
         session.flush()
-    row.received_at = now()
     return row

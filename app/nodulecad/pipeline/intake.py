@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from nodulecad import limits
@@ -16,13 +15,19 @@ from nodulecad.dicom.triage import Kind, Triage, triage
 from nodulecad.logs import event
 from nodulecad.pipeline import ct_intake
 from nodulecad.pipeline.patients import is_other_patient, learn_identity
-from nodulecad.pipeline.routing import add_routes, routes_for
+from nodulecad.pipeline.routing import route
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.scheduling import schedule
 from nodulecad.pipeline.senders import Receipt, Sender
 from nodulecad.storage.files import NewFile, disk_faults
-from nodulecad.storage.studies import inputs_of, lock_or_create_study, summarise
-from nodulecad.storage.tables import Input, InputKind, Instance, Status, Study, now
+from nodulecad.storage.studies import (
+    add_instance,
+    inputs_of,
+    instances_named,
+    lock_or_create_study,
+    summarise,
+)
+from nodulecad.storage.tables import Input, InputKind, Status, Study, now
 
 OTHER_PATIENT = "Conflict: its patient ID differs from that of the study with this UID"
 OTHER_STUDY = "Conflict: its instance UID is already stored in another study"
@@ -50,6 +55,10 @@ class DicomObject:
         )
 
     @property
+    def is_image(self) -> bool:
+        return self.triage.kind in (Kind.RADIOGRAPH, Kind.CT_SLICE)
+
+    @property
     def study_uid(self) -> str:
         """A DICOMDIR belongs to no study, and is listed under its own UID."""
         return self.identity.study_uid or self.identity.instance_uid
@@ -59,9 +68,7 @@ def accept_file(
     runtime: Runtime, file: NewFile, sender: Sender, content: DicomObject | None = None
 ) -> Receipt:
     """Take over a received file. On return it is on the disk, and its row and its job are committed."""
-    # If the commit fails, it may have happened all the same; the sweep then asks the database.
-    in_doubt = False
-    try:
+    with file:
         file.close()
         durable = _SYNCERS.submit(file.make_durable)  # The rest is done while the disk is busy.
         content = content or DicomObject.read(file.path)
@@ -70,15 +77,12 @@ def accept_file(
         with runtime.transaction() as session:
             study = lock_or_create_study(session, content.study_uid)
             row, is_new = _place(runtime, session, study, content, file, sender)
+            route(runtime, session, study, row, sender)
             # Slices come by the hundred, and a stored one outranks only the status skipped.
             if row.status is not Status.STORED or study.status is Status.SKIPPED:
                 summarise(session, study)
             durable.result()
-            in_doubt = is_new
-    finally:
-        if not in_doubt:
-            file.discard()
-    runtime.files.keep(file.name)
+            file.has_row = is_new
     if row.kind is not InputKind.CT:
         event("object accepted", input=row.id, kind=row.kind, status=row.status, duplicate=not is_new)
     return Receipt(study_uid=study.uid, input_id=row.id, instance_uid=content.identity.instance_uid)
@@ -89,26 +93,22 @@ def _place(
 ) -> tuple[Input, bool]:
     """The input that the object belongs to, and whether its file is to be kept."""
     uid = content.identity.instance_uid
-    namesakes = session.execute(select(Instance, Input).join(Input).where(Instance.uid == uid)).all()
-    for instance, row in namesakes:
-        if _same_bytes(runtime.files.path(instance.file), file.path):
-            add_routes(
-                runtime, session, row, routes_for(runtime, study, sender.actor.name) if sender.deliver else []
-            )
+    owner = None
+    for stored, held, input_id in instances_named(session, uid):
+        row = session.get(Input, input_id)
+        if row and _same_bytes(runtime.files.path(stored), file.path):
             if sender.waits and row.status is Status.QUEUED:
                 schedule(runtime, session, row, urgent=True)
             return row, False
+        owner = owner if held else row
 
-    owner = next((row for instance, row in namesakes if not instance.held), None)
     conflict = None
     if owner is not None and owner.study_id != study.id:
         conflict = OTHER_STUDY
     elif is_other_patient(study, content.identity):
         conflict = OTHER_PATIENT
     if owner is None and conflict is None:
-        learn_identity(
-            study, content.identity, overrule=content.triage.kind in (Kind.RADIOGRAPH, Kind.CT_SLICE)
-        )
+        learn_identity(study, content.identity, overrule=content.is_image)
         row = admit(runtime, session, study, content, sender.actor.name, urgent=sender.waits)
     else:
         learn_identity(
@@ -120,8 +120,7 @@ def _place(
         if conflict is None:  # Other bytes may still be the same picture. Decoding is a worker's job.
             schedule(runtime, session, row, urgent=sender.waits)
         session.flush()
-    session.add(Instance(input_id=row.id, uid=uid, file=file.name, held=row.kind is InputKind.HELD))
-    add_routes(runtime, session, row, routes_for(runtime, study, sender.actor.name) if sender.deliver else [])
+    add_instance(session, row, uid, file.name)
     return row, True
 
 

@@ -65,11 +65,8 @@ class JobQueue:
     def committed(self, session: Session) -> None:
         """Have this process look at once at the queues that a transaction added to."""
         for queue in session.info.pop("queues", ()):
-            self.wake(queue)
-
-    def wake(self, queue: str) -> None:
-        if queue in self._served:
-            DBOS.wake_queue(queue)
+            if queue in self._served:
+                DBOS.wake_queue(queue)
 
     def start(self, executor: str, slots: Mapping[str, int], run: Callable[[Task, int, int], None]) -> None:
         """Run jobs in threads, at most ``slots[queue]`` at a time. ``run`` must not raise."""

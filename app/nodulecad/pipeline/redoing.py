@@ -1,6 +1,7 @@
 """Doing work again, at an administrator's request."""
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from nodulecad.errors import ConflictError
 from nodulecad.pipeline.ct_intake import has_lists
@@ -9,19 +10,23 @@ from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.scheduling import schedule
 from nodulecad.storage.audit import Actor
 from nodulecad.storage.studies import find_study, inputs_of, instances_of, reports_of, summarise
-from nodulecad.storage.tables import Delivery, DeliveryStatus, InputKind, Status
+from nodulecad.storage.tables import Delivery, DeliveryStatus, Input, InputKind, Status, Study
+
+
+def analysable(session: Session, study: Study, uid: str | None = None) -> list[Input]:
+    """The radiographs whose image is still stored, and the CT series that have a marker list."""
+    return [
+        row
+        for row in inputs_of(session, study, InputKind.RADIOGRAPH, InputKind.CT, uid=uid)
+        if (has_lists(session, row) if row.kind is InputKind.CT else instances_of(session, row.id))
+    ]
 
 
 def reanalyse(runtime: Runtime, study_uid: str, uid: str | None, actor: Actor, *, failed_only: bool) -> None:
     """Analyse again with today's model and calibrations. Earlier analyses are kept."""
     with runtime.transaction() as session:
         study = find_study(session, study_uid, lock=True)
-        rows = [
-            row
-            for row in inputs_of(session, study, InputKind.RADIOGRAPH, InputKind.CT, uid=uid)
-            if (row.status is Status.FAILED or not failed_only)
-            and (has_lists(session, row) if row.kind is InputKind.CT else instances_of(session, row.id))
-        ]
+        rows = [r for r in analysable(session, study, uid) if r.status is Status.FAILED or not failed_only]
         if not rows:
             raise ConflictError(f"The study holds no such {'failed ' * failed_only}radiograph or marker list")
         runtime.audit.record(actor, "reanalyse", study_uid)

@@ -72,8 +72,7 @@ def report_file(runtime: Runtime, pool: WorkerPool, report_id: int, form: Report
     }
     data = pool.run(partial(write_report, form, report.content | naming, identity, source), urgent=True)
 
-    file, in_doubt = runtime.files.create(), False
-    try:
+    with runtime.files.create() as file:
         file.write(data)
         file.make_durable()
         with runtime.transaction() as session:
@@ -82,9 +81,5 @@ def report_file(runtime: Runtime, pool: WorkerPool, report_id: int, form: Report
             if written := session.get(ReportFile, (report_id, form)):
                 return runtime.files.path(written.file)
             session.add(ReportFile(report_id=report_id, format=form, file=file.name))
-            in_doubt = True
-    finally:
-        if not in_doubt:
-            file.discard()
-    runtime.files.keep(file.name)
+            file.has_row = True
     return file.path

@@ -8,9 +8,16 @@ from sqlalchemy.orm import Session
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.pipeline.jobs import Task, delivery_queue
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.senders import Sender
 from nodulecad.settings import Destination
 from nodulecad.storage.studies import reports_of
 from nodulecad.storage.tables import Delivery, DeliveryStatus, Document, Input, InputKind, Report, Study, now
+
+
+def route(runtime: Runtime, session: Session, study: Study, row: Input, sender: Sender) -> None:
+    """Have the input's results delivered, where its sender asks for that."""
+    if sender.deliver:
+        add_routes(runtime, session, row, routes_for(runtime, study, sender.actor.name))
 
 
 def routes_for(runtime: Runtime, study: Study, caller: str) -> list[Document]:
@@ -24,8 +31,8 @@ def routes_for(runtime: Runtime, study: Study, caller: str) -> list[Document]:
 
 def add_routes(runtime: Runtime, session: Session, row: Input, routes: list[Document]) -> None:
     """An input that was first uploaded without delivery may later be pushed by the PACS."""
-    known = {route["destination"] for route in row.routes}
-    if new := [route for route in routes if route["destination"] not in known]:
+    known = {each["destination"] for each in row.routes}
+    if new := [each for each in routes if each["destination"] not in known]:
         row.routes = [*row.routes, *new]
         plan_deliveries(runtime, session, row)
 
@@ -38,12 +45,12 @@ def plan_deliveries(runtime: Runtime, session: Session, row: Input) -> None:
     report = reports[0]
     earlier = session.scalars(select(Delivery).join(Report).where(Report.input_id == row.id)).all()
     planned = {(d.destination, d.format) for d in earlier if d.report_id == report.id}
-    for route in row.routes:
-        name = route["destination"]
+    for target in row.routes:
+        name = target["destination"]
         # One that wants positives only must still learn that a result which it holds no longer stands.
-        if route["positive_only"] and report.negative and all(d.destination != name for d in earlier):
+        if target["positive_only"] and report.negative and all(d.destination != name for d in earlier):
             continue
-        for form in dict.fromkeys([ReportFormat.TID1500] if row.kind is InputKind.CT else route["formats"]):
+        for form in dict.fromkeys([ReportFormat.TID1500] if row.kind is InputKind.CT else target["formats"]):
             if (name, form) not in planned:
                 delivery = Delivery(report_id=report.id, destination=name, format=form)
                 delivery.status, delivery.reason = DeliveryStatus.WAITING, report.obstacle

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from nodulecad import limits
 from nodulecad.errors import UnavailableError
@@ -41,7 +42,7 @@ class FileStore:
         _sync(self.root)
 
     def path(self, name: str) -> Path:
-        return self.root / "files" / name[:8] / name
+        return self.root.joinpath("files", name[:8], name)
 
     def free_bytes(self) -> int:
         with disk_faults():
@@ -70,11 +71,11 @@ class FileStore:
 
     def mark_pending(self, names: Iterable[str]) -> None:
         for name in names:
-            (self.root / "pending" / name).touch(0o600)
+            self.root.joinpath("pending", name).touch(0o600)
 
     def keep(self, name: str) -> None:
         """Its row is committed."""
-        (self.root / "pending" / name).unlink(missing_ok=True)
+        self.root.joinpath("pending", name).unlink(missing_ok=True)
 
     def remove(self, names: Iterable[str]) -> None:
         """They have no row."""
@@ -94,14 +95,27 @@ class FileStore:
 
 
 class NewFile:
-    """A file that is being written and has no row yet."""
+    """A file that is being written and has no row yet.
+
+    As a context around a transaction it is discarded at the end, unless ``has_row`` was set.
+    """
 
     def __init__(self, store: FileStore, name: str) -> None:
         self.name = name
         self.path = store.path(name)
+        self.has_row = False
         self._store = store
         self._size = self._started = 0
         self._file = open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, fault: type[BaseException] | None, *_: object) -> None:
+        if not self.has_row:
+            self.discard()
+        elif fault is None:  # A commit that failed may have happened all the same: the sweep will ask.
+            self._store.keep(self.name)
 
     def write(self, data: bytes | memoryview) -> None:
         self._size += len(data)

@@ -5,8 +5,9 @@ administrators from crossing each other, in any number of processes.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, bindparam, func, insert, or_, select, true
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -23,10 +24,31 @@ from nodulecad.storage.tables import (
     Study,
 )
 
+# What runs for every object that arrives is built once: building a statement takes longer than running it.
+_STUDY = select(Study).where(Study.uid == bindparam("uid"))
+_LOCKED_STUDY = _STUDY.with_for_update()
+_NEW_STUDY = {
+    name: dialect.insert(Study).on_conflict_do_nothing()
+    for name, dialect in (("sqlite", sqlite), ("postgresql", postgresql))
+}
+_LOCKED_OWNER = (
+    select(Study)
+    .where(Study.id == select(Input.study_id).where(Input.id == bindparam("input_id")).scalar_subquery())
+    .with_for_update()
+)
+_NAMESAKES = select(Instance.file, Instance.held, Instance.input_id).where(Instance.uid == bindparam("uid"))
+_NEW_INSTANCE = insert(Instance)
+_INSTANCES = select(Instance).where(Instance.input_id == bindparam("input_id")).order_by(Instance.id)
+_REPORTS = select(Report).where(Report.input_id == bindparam("input_id")).order_by(Report.id.desc())
+_SUSPICIONS = (
+    select(Input.status, func.max(Input.suspicion))
+    .where(Input.study_id == bindparam("study_id"))
+    .group_by(Input.status)
+)
+
 
 def find_study(session: Session, uid: str, *, lock: bool = False) -> Study:
-    query = select(Study).where(Study.uid == uid)
-    study = session.scalar(query.with_for_update() if lock else query)
+    study = session.scalar(_LOCKED_STUDY if lock else _STUDY, {"uid": uid})
     if study is None:
         raise NotFoundError("No study has this UID")
     return study
@@ -37,14 +59,13 @@ def lock_or_create_study(session: Session, uid: str) -> Study:
         try:
             return find_study(session, uid, lock=True)
         except NotFoundError:
-            dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-            session.execute(dialect.insert(Study).values(uid=uid, identity={}).on_conflict_do_nothing())
+            connection = session.connection()
+            connection.execute(_NEW_STUDY[connection.dialect.name], {"uid": uid, "identity": {}})
 
 
 def lock_input(session: Session, input_id: int) -> Input | None:
     """With its study loaded. None where it has been erased."""
-    owner = select(Input.study_id).where(Input.id == input_id).scalar_subquery()
-    study = session.scalar(select(Study).where(Study.id == owner).with_for_update())
+    study = session.scalar(_LOCKED_OWNER, {"input_id": input_id})
     found = session.get(Input, input_id, populate_existing=True) if study else None
     if found and study:
         found.study = study
@@ -53,14 +74,28 @@ def lock_input(session: Session, input_id: int) -> Input | None:
 
 def inputs_of(session: Session, study: Study, *kinds: InputKind, uid: str | None = None) -> Sequence[Input]:
     """In order of arrival; all kinds unless some are named."""
-    query = select(Input).where(Input.study_id == study.id).order_by(Input.id)
-    if kinds:
-        query = query.where(Input.kind.in_(kinds))
-    return session.scalars(query if uid is None else query.where(Input.uid == uid)).all()
+    return session.scalars(_inputs(kinds, uid is not None), {"study_id": study.id, "uid": uid}).all()
+
+
+@cache
+def _inputs(kinds: tuple[InputKind, ...], by_uid: bool) -> Select[Input]:
+    of_kind = or_(*(Input.kind == kind for kind in kinds)) if kinds else true()
+    named = Input.uid == bindparam("uid") if by_uid else true()
+    return select(Input).where(Input.study_id == bindparam("study_id"), of_kind, named).order_by(Input.id)
+
+
+def instances_named(session: Session, uid: str) -> Sequence[tuple[str, bool, int]]:
+    """Of each object with this UID, in any study: its file, whether it is held, and its input's number."""
+    return session.connection().execute(_NAMESAKES, {"uid": uid}).all()
+
+
+def add_instance(session: Session, row: Input, uid: str, file: str) -> None:
+    values = {"input_id": row.id, "uid": uid, "file": file, "held": row.kind is InputKind.HELD}
+    session.connection().execute(_NEW_INSTANCE, values)
 
 
 def instances_of(session: Session, input_id: int) -> Sequence[Instance]:
-    return session.scalars(select(Instance).where(Instance.input_id == input_id).order_by(Instance.id)).all()
+    return session.scalars(_INSTANCES, {"input_id": input_id}).all()
 
 
 def latest_analyses(session: Session, studies: Sequence[Study]) -> dict[int, Analysis]:
@@ -88,10 +123,12 @@ def candidates_of(session: Session, analyses: Sequence[Analysis]) -> dict[int, l
 
 def reports_of(session: Session, input_id: int) -> Sequence[Report]:
     """Newest first."""
-    return session.scalars(select(Report).where(Report.input_id == input_id).order_by(Report.id.desc())).all()
+    return session.scalars(_REPORTS, {"input_id": input_id}).all()
 
 
 def set_identity(study: Study, identity: Document) -> None:
+    if identity == study.identity and study.study_date:
+        return
     study.identity = identity
     study.patient_search = searchable(f"{identity.get('patient_id', '')} {identity.get('patient_name', '')}")
     study.accession_search = searchable(identity.get("accession_number", ""))
@@ -100,12 +137,7 @@ def set_identity(study: Study, identity: Document) -> None:
 
 def summarise(session: Session, study: Study) -> None:
     """Bring the study's status and suspicion in line with its inputs."""
-    query = (
-        select(Input.status, func.max(Input.suspicion))
-        .where(Input.study_id == study.id)
-        .group_by(Input.status)
-    )
-    suspicions = dict(session.execute(query).all())
+    suspicions = dict(session.execute(_SUSPICIONS, {"study_id": study.id}).all())
     study.status = next((status for status in Status if status in suspicions), Status.STORED)
     suspicion = suspicions.get(Status.DONE)
     study.suspicion = -1.0 if suspicion is None else suspicion

@@ -66,5 +66,7 @@ def _add_lead(rng: np.random.Generator, picture: Picture, x: float, y: float) ->
     heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(rng.normal(0, 0.04), 0.04, 60))
     points = (x, y) + 4 * np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]), axis=0)
     ink = np.zeros(picture.shape, np.uint8)
-    cv2.polylines(ink, [(16 * points).astype(np.int32)], False, (255,), int(rng.integers(1, 4)), cv2.LINE_AA, 4)
+    cv2.polylines(
+        ink, [(16 * points).astype(np.int32)], False, (255,), int(rng.integers(1, 4)), cv2.LINE_AA, 4
+    )
     picture += np.maximum(1.2 - picture, 0) * ink * np.float32(rng.uniform(0.08, 0.35) / 255)

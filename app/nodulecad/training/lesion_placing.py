@@ -61,7 +61,7 @@ def _diameter_mm(rng: np.random.Generator) -> float:
 
 
 def _places(lungs: Picture) -> list[NDArray[np.intp]]:
-    """(row, column) of the pixels of each kind of place. Hidden ones lie behind the heart or the diaphragm."""
+    """(row, column) of the pixels of each kind of place. The heart or the diaphragm covers hidden ones."""
     inside = (lungs > 0.5).astype(np.uint8)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
     rows, columns = np.arange(len(lungs))[:, np.newaxis], np.arange(lungs.shape[1])
@@ -103,5 +103,7 @@ def _ill_defined(rng: np.random.Generator, shadow: Picture) -> Picture:
     """A tumour that spreads along the air spaces, or the lung that collapses behind one: a patchy haze."""
     side = len(shadow)
     haze = blur(np.sqrt(shadow), side * rng.uniform(0.02, 0.06))
-    haze *= np.exp(smooth_noise(rng, side // int(rng.integers(4, 10)), side) * np.float32(rng.uniform(0, 0.16)))
+    haze *= np.exp(
+        smooth_noise(rng, side // int(rng.integers(4, 10)), side) * np.float32(rng.uniform(0, 0.16))
+    )
     return np.asarray(haze / np.quantile(haze, 0.97), np.float32)

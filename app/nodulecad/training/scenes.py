@@ -1,4 +1,4 @@
-"""Training scenes for the network: a real field, simulated lesions and devices, and other equipment's look."""
+"""Training scenes: a real field, simulated lesions and devices, and other equipment's look."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,9 @@ def make_scene(
     if donor:
         other, other_lungs, _ = _view(rng, donor, top)
         share = blur(lungs * other_lungs, 4) * np.float32(rng.uniform(0.3, 0.7))
-        picture += share * (other - blur(other, 8)) - (1 - np.sqrt(1 - share**2)) * (picture - blur(picture, 8))
+        picture += share * (other - blur(other, 8)) - (1 - np.sqrt(1 - share**2)) * (
+            picture - blur(picture, 8)
+        )
     count = int(rng.integers(2, 14)) if field.complete else 0
     lesions = add_lesions(rng, picture, lungs, simulator, count, real)
     if field.complete and rng.random() < 0.35:
@@ -102,7 +104,9 @@ def _other_equipment(rng: np.random.Generator, picture: Picture) -> Picture:
         )
     if rng.random() < 0.5:
         # Noise that was added before the picture was shrunk is a little blurred.
-        noise = cv2.GaussianBlur(rng.standard_normal(picture.shape, np.float32), (3, 3), rng.uniform(0.2, 0.6))
+        noise = cv2.GaussianBlur(
+            rng.standard_normal(picture.shape, np.float32), (3, 3), rng.uniform(0.2, 0.6)
+        )
         picture += noise * np.float32(rng.uniform(0, 0.022) / noise.std())
     if rng.random() < 0.2:
         ink = np.zeros(picture.shape, np.uint8)

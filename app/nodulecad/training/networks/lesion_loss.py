@@ -41,7 +41,9 @@ def _scene_loss(maps: Tensor, scene: Scene) -> Tensor:
 
     attention = (logits.detach() + tensor(np.where(core, 0, -1e4))).softmax(dim=1)
     best = (attention * logits).sum(dim=1)
-    weight = np.where(real, _REAL_WEIGHT, 1.0) * np.where(diameter[:, 0] * MM_PER_PX > MASS_MM, _MASS_WEIGHT, 1)
+    weight = np.where(real, _REAL_WEIGHT, 1.0) * np.where(
+        diameter[:, 0] * MM_PER_PX > MASS_MM, _MASS_WEIGHT, 1
+    )
     misses = (-best).sigmoid() * functional.softplus(-best) * tensor(weight)
 
     size = np.log(diameter * MM_PER_PX / UNIT_MM) + np.zeros_like(distance)

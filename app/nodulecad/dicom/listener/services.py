@@ -1,0 +1,76 @@
+"""Answering C-ECHO and C-STORE on an established association, one message after the other."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Generic, Protocol, TypeVar
+
+from nodulecad.dicom.listener.commands import C_STORE, Command
+from nodulecad.dicom.listener.link import Link, ProtocolError
+from nodulecad.dicom.listener.negotiation import Terms
+from nodulecad.dicom.statuses import SUCCESS, status_of
+from nodulecad.errors import InvalidInputError, NodulecadError
+from nodulecad.logs import describe, event
+
+
+class Sink(Protocol):
+    def write(self, data: bytes) -> None: ...
+
+    def discard(self) -> None: ...
+
+
+S = TypeVar("S", bound=Sink)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Storage(Generic[S]):
+    """Where received objects go.
+
+    Attributes:
+        new_file: Makes the file that an object is written to.
+        accept: Takes over a whole file, with the caller's AE title and address. Success is answered when it
+            returns, and a failure status when it raises.
+    """
+
+    new_file: Callable[[], S]
+    accept: Callable[[S, str, str], object]
+
+
+def serve(link: Link, terms: Terms, storage: Storage[S], ae_title: str, address: str) -> None:
+    """Until the peer releases the association."""
+    while link.has_more():
+        command = Command.read(link.receive(terms.syntaxes, command=True))
+        data = link.receive((link.context_id,), command=False) if command.has_data_set else iter(())
+        status, comment = SUCCESS, ""
+        if command.field == C_STORE:
+            file = _spooled(command, terms.syntaxes[link.context_id], data, storage)
+            try:
+                if isinstance(file, NodulecadError):
+                    raise file
+                storage.accept(file, ae_title, address)
+            except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a status
+                status, comment = status_of(error), describe(error)
+                unexpected = None if isinstance(error, NodulecadError) else error
+                event("object refused", logging.WARNING, unexpected, ae_title=ae_title, cause=comment)
+        for _ in data:  # A refusal has to wait for the end of the message.
+            pass
+        link.answer(command.response(status, comment), terms.largest_pdu)
+
+
+def _spooled(command: Command, syntax: str, data: Iterator[bytes], storage: Storage[S]) -> S | NodulecadError:
+    """The data set as a DICOM file, or why it could not be written. A fault of the link is raised."""
+    if not command.has_data_set:
+        return InvalidInputError("The request has no data set")
+    file = None
+    try:
+        file = storage.new_file()
+        for piece in chain([command.file_start(syntax)], data):
+            file.write(piece)
+    except Exception as error:
+        if file is not None:
+            file.discard()
+        if isinstance(error, ProtocolError) or not isinstance(error, NodulecadError):
+            raise
+        return error
+    return file
