@@ -44,7 +44,7 @@ def radiograph_files(folder, side=2048, converter=None):
 
 
 def ct_files(folder, count):
-    """One series of 512 x 512 slices. Receiving does not depend on what they show."""
+    """One series of 512 x 512 slices, with a real scanner's header where ../shared is here."""
     folder.mkdir()
     series = {
         "StudyInstanceUID": generate_uid(),
@@ -56,7 +56,13 @@ def ct_files(folder, count):
     slices = (
         radiograph_dataset(picture(0, 512), ImagePositionPatient=[0, 0, z], **series) for z in range(count)
     )
-    return [save(image, folder / f"{number}.dcm") for number, image in enumerate(slices)]
+    real = sorted(SHARED_DATA.glob("dicom/ct_lidc_0003/*"))[:1]
+    rest = [element for file in real for element in pydicom.dcmread(file, stop_before_pixels=True)]
+    files = []
+    for number, image in enumerate(slices):
+        image.update({element.tag: element for element in rest if element.tag not in image})
+        files.append(save(image, folder / f"{number}.dcm"))
+    return files
 
 
 def push(port, files, count=None, offer="-xe"):

@@ -6,7 +6,8 @@ import pytest
 
 from nodulecad.ct.analysis import analyse
 from nodulecad.ct.marker_csv import read_marks
-from nodulecad.dicom.ct_series import read_series, slice_png
+from nodulecad.dicom.ct_series import read_series
+from nodulecad.dicom.previews import slice_png
 from nodulecad.errors import NotAnalysableError
 from nodulecad.evaluation.luna16 import read_reference
 from tests.ct.phantoms import (

@@ -11,7 +11,8 @@ from pydicom.encaps import generate_fragments
 
 from nodulecad.dicom.files import read_dataset, read_header
 from nodulecad.dicom.pixels import decode_pixels, same_pixels
-from nodulecad.dicom.radiographs import png_preview, read_radiograph
+from nodulecad.dicom.previews import radiograph_png
+from nodulecad.dicom.radiographs import read_radiograph
 from nodulecad.dicom.transfer_syntaxes import TRANSFER_SYNTAXES
 from nodulecad.errors import InvalidInputError
 from tests.support.dicom_files import encapsulated, radiograph_dataset, ramp, save
@@ -152,7 +153,7 @@ def test_the_preview_is_small_has_square_pixels_and_shows_bone_bright(tmp_path):
     dataset = radiograph_dataset(
         4095 - ramp(100, 400), PhotometricInterpretation="MONOCHROME1", PixelSpacing=[2, 1]
     )
-    preview = imagecodecs.png_decode(png_preview(save(dataset, tmp_path / "image"), 100))
+    preview = imagecodecs.png_decode(radiograph_png(save(dataset, tmp_path / "image"), 100))
     assert_same_picture(preview, cv2.resize(ramp(100, 400), (100, 50)), 0.05)
 
 

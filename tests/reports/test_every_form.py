@@ -7,8 +7,9 @@ from pydicom.sr._concepts_dict import concepts
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.reports import codes
-from nodulecad.dicom.reports.building import build_report, encode_report, report_uid
+from nodulecad.dicom.reports.building import build_report, encode_report
 from nodulecad.dicom.reports.formats import SOP_CLASSES, ReportFormat
+from nodulecad.dicom.reports.instance import report_reference
 from nodulecad.dicom.triage import Kind, triage
 from tests.support.dicom_files import encapsulated, radiograph_dataset, save
 from tests.support.reports import ANSWERS, SIZED, radiograph_result, written
@@ -91,7 +92,10 @@ def test_a_report_is_a_new_series_of_the_sources_study(form, tmp_path):
     for keyword in ["StudyInstanceUID", *PATIENT_AND_STUDY.split()]:
         assert report[keyword].value == source[keyword].value
     assert report.SeriesInstanceUID != source.SeriesInstanceUID
-    assert (report.SOPClassUID, report.SOPInstanceUID) == (SOP_CLASSES[form], report_uid(form, "seed"))
+    assert (report.SOPClassUID, report.SOPInstanceUID) == (
+        SOP_CLASSES[form],
+        report_reference(form, "seed").instance_uid,
+    )
     assert report.ContributingEquipmentSequence[0].SoftwareVersions == "network-0123"
     assert source.SOPInstanceUID in [
         e.value for e in report.iterall() if e.keyword == "ReferencedSOPInstanceUID"

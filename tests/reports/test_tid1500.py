@@ -5,7 +5,7 @@ import pytest
 
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
-from nodulecad.dicom.reports.building import build_report, formats_for
+from nodulecad.dicom.reports.building import build_report
 from nodulecad.dicom.reports.results import CtFinding, CtResult, ImageReference, SliceCircle
 from nodulecad.errors import InvalidInputError
 from tests.support.reports import (
@@ -134,7 +134,6 @@ def test_a_ct_report_is_valid_without_images(fields, tmp_path):
 
 
 def test_ct_has_no_other_form():
-    assert formats_for(CT) == ("tid1500",)
     with pytest.raises(InvalidInputError, match="not as gsps"):
         build_report("gsps", CT)
 

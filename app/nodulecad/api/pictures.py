@@ -7,8 +7,7 @@ from fastapi import APIRouter, Path, Query, Response
 from sqlalchemy import select
 
 from nodulecad.api.dependencies import Caller, Pool, Service, StudyUid
-from nodulecad.dicom.ct_series import slice_png
-from nodulecad.dicom.radiographs import png_preview
+from nodulecad.dicom.previews import radiograph_png, slice_png
 from nodulecad.errors import NotFoundError
 from nodulecad.storage.studies import find_study
 from nodulecad.storage.tables import Input, InputKind, Instance
@@ -49,6 +48,6 @@ def get_picture(
     if found.kind is InputKind.CT:
         work = partial(slice_png, file, x, y, radius_px)
     else:
-        work = partial(png_preview, file, max_side)
+        work = partial(radiograph_png, file, max_side)
     runtime.audit.record(actor, "read-picture", uid)
     return PngResponse(pool.run(work, urgent=True))

@@ -1,12 +1,22 @@
 """Calibrating and fusing CT marker lists."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from nodulecad.cli.ct_arguments import (
+    Detectors,
+    ExcludedFile,
+    MarkersFile,
+    NamedLists,
+    ReferenceFile,
+    named,
+    named_lists,
+    read_cohort,
+)
 from nodulecad.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -16,22 +26,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-MarkersFile = Annotated[Path, typer.Argument(metavar="MARKERS.csv", help="One system's markers.")]
-NamedLists = Annotated[
-    list[str], typer.Argument(metavar="NAME=MARKERS.csv...", help="Each system's markers.")
-]
-ReferenceFile = Annotated[Path, typer.Option(metavar="REF.csv", help="The true nodules.")]
-ExcludedFile = Annotated[Path | None, typer.Option(metavar="X.csv", help="Findings that count neither way.")]
 TrainingScans = Annotated[
     Path | None,
     typer.Option(
         metavar="IDS.csv", help="The scans that the reference covers. Default: every scan with a marker."
-    ),
-]
-Detectors = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME=solid|subsolid", help="What a system detects, which gives nodules their type."
     ),
 ]
 
@@ -123,7 +121,7 @@ def fuse(
     people = read_patients(patients) if patients else {}
     folder = None
     if images:
-        from nodulecad.dicom.ct_series import SeriesFolder
+        from nodulecad.dicom.ct_folder import SeriesFolder
 
         folder = SeriesFolder(images, warn)
     scored = {}
@@ -147,56 +145,6 @@ def fuse(
 
 def warn(message: str) -> None:
     typer.echo(message, err=True)
-
-
-def named(pairs: Iterable[str] | None, option: str, systems: Collection[str] | None = None) -> dict[str, str]:
-    """The values of NAME=VALUE arguments, each for one of ``systems`` if those are given."""
-    values: dict[str, str] = {}
-    for pair in pairs or ():
-        name, _, value = pair.partition("=")
-        if not (name and value):
-            raise InvalidInputError(f"{option} takes NAME=VALUE, not {pair}")
-        if name in values:
-            raise InvalidInputError(f"{option} names {name} twice")
-        if systems is not None and name not in systems:
-            raise InvalidInputError(f"{option} names {name}, but the systems are {', '.join(systems)}")
-        values[name] = value
-    return values
-
-
-def named_lists(arguments: Iterable[str]) -> dict[str, Path]:
-    """Each system's file. A bare file is named after itself."""
-    from nodulecad.ct.lists import MAX_SYSTEMS, SystemList
-
-    pairs = named((each if "=" in each else f"{Path(each).stem}={each}" for each in arguments), "the command")
-    if len(pairs) > MAX_SYSTEMS:
-        raise InvalidInputError(f"at most {MAX_SYSTEMS} systems can be fused")
-    return {
-        SystemList.parse({"name": name, "markers": ()}, "a system").name: Path(file).expanduser()
-        for name, file in pairs.items()
-    }
-
-
-def read_cohort(
-    files: dict[str, Path], detects: list[str] | None, ran_on: list[str] | None = None
-) -> "Cohort":
-    from nodulecad.ct.cohort import Cohort
-    from nodulecad.ct.lists import SystemList
-    from nodulecad.ct.marker_csv import read_marks
-    from nodulecad.evaluation.luna16 import read_scans
-
-    return Cohort(
-        detects={
-            name: SystemList.parse({"name": name, "detects": kind, "markers": ()}, "--detects").detects
-            or "any"
-            for name, kind in named(detects, "--detects", files).items()
-        },
-        ran_on={
-            name: set(read_scans(Path(file).expanduser()))
-            for name, file in named(ran_on, "--ran-on", files).items()
-        },
-        lists={name: read_marks(path) for name, path in files.items()},
-    )
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:

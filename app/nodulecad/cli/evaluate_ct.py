@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nodulecad.cli.ct import (
+from nodulecad.cli.ct_arguments import (
     Detectors,
     ExcludedFile,
     MarkersFile,
@@ -18,6 +18,7 @@ from nodulecad.cli.ct import (
     named_lists,
     read_cohort,
 )
+from nodulecad.cli.options import AsJson, Plot
 from nodulecad.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -34,10 +35,8 @@ MinMalignancy = Annotated[
     float | None,
     typer.Option(help="Seek only the nodules whose `malignancy` in the reference is at least this."),
 ]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves to a .png, .svg or .pdf.")]
 Resamples = Annotated[int, typer.Option(min=1, max=100_000, help="Bootstrap resamples of the scans.")]
 Seed = Annotated[int, typer.Option(min=0, help="Of the bootstrap.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @commands.command("ct")
@@ -77,7 +76,7 @@ def evaluate_ct(
 
     first, *others = summaries.values()
     document = asdict(first)
-    paragraphs = [f"{name}: {summary}".replace("image", "scan") for name, summary in summaries.items()]
+    paragraphs = [f"{name}: {summary.as_text('scan')}" for name, summary in summaries.items()]
     if others:
         difference = compare(*curves.values(), resamples=resamples, seed=seed)
         document |= {"against": asdict(others[0]), "comparison": asdict(difference)}

@@ -8,16 +8,18 @@ from typing import Annotated
 
 import typer
 
-from nodulecad.cli.evaluate_radiograph import (
+from nodulecad.cli.options import (
     AsJson,
+    CtNodules,
     Dataset,
     LungsOption,
     Models,
     Plot,
+    Simulate,
     Split,
     check_picture_path,
+    find_ct_nodules,
 )
-from nodulecad.cli.train_scale_space import CtNodules, Simulate, find_ct_nodules
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.boxes import HitRule
 from nodulecad.radiograph.markers import LungSegmenter, Method

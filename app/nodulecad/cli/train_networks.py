@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from nodulecad.cli.options import Out
 from nodulecad.errors import ConfigurationError
 from nodulecad.radiograph.markers import Method
 
@@ -17,7 +18,6 @@ Data = Annotated[
         exists=True, file_okay=False, help="The folder that holds nih/, montgomery/, ct_nodules/."
     ),
 ]
-Out = Annotated[Path, typer.Option(file_okay=False, help="The folder that the weights are written to.")]
 Work = Annotated[
     Path, typer.Option(file_okay=False, help="Where checkpoints go. Run the same command again to resume.")
 ]

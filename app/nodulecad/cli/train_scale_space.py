@@ -5,27 +5,11 @@ from typing import Annotated
 
 import typer
 
-from nodulecad.cli.evaluate_radiograph import Dataset, LungsOption
-from nodulecad.cli.train_networks import Out
+from nodulecad.cli.options import CtNodules, Dataset, LungsOption, Out, Simulate, find_ct_nodules
 from nodulecad.radiograph.markers import LungSegmenter
 from nodulecad.radiograph.scale_space.scheme import Scheme
 
 commands = typer.Typer()
-
-CtNodules = Annotated[
-    Path | None,
-    typer.Option(
-        exists=True,
-        file_okay=False,
-        help="CT nodules to simulate from. By default ct_nodules/ in or beside the data set, if it is there.",
-    ),
-]
-Simulate = Annotated[bool, typer.Option(help="Add simulated nodules to the training folds.")]
-
-
-def find_ct_nodules(dataset: Path, given: Path | None) -> Path | None:
-    near = (folder / "ct_nodules" for folder in (dataset, dataset.resolve().parent))
-    return given or next((folder for folder in near if folder.is_dir()), None)
 
 
 @commands.command("scale-space")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulecad.ct import brock
+from nodulecad.ct import MIN_NODULE_SCORE, brock
 from nodulecad.ct.calibration import Calibration, as_probabilities
 from nodulecad.ct.learned_rule import LearnedRule
 from nodulecad.ct.lists import BrockModel, Patient
@@ -19,7 +19,6 @@ from nodulecad.ct.observations import Observation
 from nodulecad.ct.rules import DEFAULT_RULE, STATIC_RULES
 from nodulecad.ct.volume import Volume
 
-MIN_NODULE_SCORE = 0.5
 # Brock's cohort left calcified nodules out. They get the upper limit of Lung-RADS 1 and 2.
 CALCIFIED_RISK = 0.01
 NOBODY = Patient()

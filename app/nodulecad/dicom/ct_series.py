@@ -1,31 +1,25 @@
-"""A CT series' files as a volume, and one slice as a picture."""
+"""A CT series' files as a volume."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
 from nodulecad import limits
-from nodulecad.ct.lists import Patient
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.volume import AIR_HU, Volume
-from nodulecad.dicom.files import frame_count, frame_shape, read_dataset, read_header
+from nodulecad.dicom.files import frame_count, frame_shape, read_dataset
 from nodulecad.dicom.grey_values import modality_table, rescale
-from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.pixels import decode_pixels
-from nodulecad.dicom.triage import Kind, triage
 from nodulecad.dicom.values import number, numbers, text
 from nodulecad.errors import InvalidInputError, LimitExceededError, NotAnalysableError
-from nodulecad.progress import progress
 
 MAX_VOXELS = 2000 * 512 * 512
 _MAX_EXTENT_MM = 2500
 _SAME_PLACE_MM = 0.01
-_LUNG_WINDOW = (-1350, 150)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,53 +77,6 @@ def read_series(paths: Iterable[Path]) -> Volume:
     )
 
 
-class SeriesFolder:
-    """The CT series in a folder and its subfolders, by Series Instance UID."""
-
-    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
-        self._warn = warn
-        self._paths: dict[str, list[Path]] = {}
-        self._identities: dict[str, Identity] = {}
-        for path in progress(sorted(filter(Path.is_file, folder.rglob("*"))), "Reading headers"):
-            try:
-                header = read_header(path)
-            except InvalidInputError as error:
-                warn(f"{path} is left out: {error}")
-                continue
-            if triage(header).kind == Kind.CT_SLICE:
-                series = text(header, "SeriesInstanceUID")
-                self._paths.setdefault(series, []).append(path)
-                if series not in self._identities:
-                    self._identities[series] = Identity.from_header(header)
-        if not self._paths:
-            raise InvalidInputError(f"{folder} holds no chest CT slice")
-
-    def patient(self, series: str, given: Patient) -> Patient:
-        """``given``, with the age and sex that it lacks taken from the images."""
-        identity = self._identities.get(series)
-        return given.or_else(identity.age_years, identity.sex) if identity else given
-
-    def volume(self, series: str) -> Volume | None:
-        """None for a series that is not in the folder, or that makes no volume."""
-        try:
-            return read_series(self._paths[series]) if series in self._paths else None
-        except NotAnalysableError as error:
-            self._warn(f"Series {series} is not measured: {error}")
-            return None
-
-
-def slice_png(
-    path: Path, x: float | None = None, y: float | None = None, radius_px: float | None = None
-) -> bytes:
-    """A slice in a lung window, with a circle a little outside the finding at (x, y) in SCOORD pixels."""
-    low, high = _LUNG_WINDOW
-    grey = (_hounsfield(read_dataset(path)).clip(low, high) - low) * (255 / (high - low))
-    picture = cv2.cvtColor(grey.astype(np.uint8), cv2.COLOR_GRAY2BGR)
-    if x is not None and y is not None:
-        cv2.circle(picture, (int(x), int(y)), round(radius_px or 0) + 6, (0, 200, 255), 1, cv2.LINE_AA)
-    return cv2.imencode(".png", picture)[1].tobytes()
-
-
 def _in_order(slices: list[_Slice]) -> list[_Slice]:
     """Along the normal, and one to a position: a slice sent again under a new UID counts once."""
     normal = np.cross(*slices[0].steps)
@@ -167,11 +114,11 @@ def _read_slice(path: Path) -> _Slice:
         # PixelSpacing starts with the step between rows, the orientation with the step along one.
         steps=axes * spacing[::-1, None],
         thickness=thickness if thickness and thickness > 0 else None,
-        hu=_hounsfield(dataset),
+        hu=hounsfield(dataset),
     )
 
 
-def _hounsfield(dataset: Dataset) -> NDArray[np.int16]:
+def hounsfield(dataset: Dataset) -> NDArray[np.int16]:
     stored = decode_pixels(dataset)
     slope, intercept = rescale(dataset)
     table = modality_table(dataset)

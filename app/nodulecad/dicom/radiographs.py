@@ -11,7 +11,6 @@ from nodulecad.dicom.pixels import decode_pixels
 from nodulecad.dicom.values import numbers, text, words
 from nodulecad.radiograph.exposure import WORKING_SIDE
 from nodulecad.radiograph.image import Radiograph
-from nodulecad.radiograph.overlay import encode_png, viewable
 
 _SPACING_KEYWORDS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 _MIRRORED_ORIENTATIONS = {("R", "F"), ("F", "L"), ("L", "H"), ("H", "R")}
@@ -31,11 +30,6 @@ def read_radiograph(path: Path) -> Radiograph:
         pixel_aspect=pixel_aspect(dataset),
         mirrored=tuple(word[:1] for word in words(dataset, "PatientOrientation")) in _MIRRORED_ORIENTATIONS,
     )
-
-
-def png_preview(path: Path, max_side: int) -> bytes:
-    """An 8-bit picture with square pixels, the way up that it is stored."""
-    return encode_png(viewable(read_radiograph(path), max_side))
 
 
 def pixel_spacing(header: Dataset) -> tuple[float, float] | None:

@@ -29,11 +29,14 @@ class Summary:
     false_marks: int
 
     def __str__(self) -> str:
+        return self.as_text("image")
+
+    def as_text(self, unit: str) -> str:
         intervals = self.sensitivity_intervals or (None,) * len(self.rates)
         lines = [
-            f"{self.images} images, {self.found} of {self.nodules} nodules found, "
+            f"{self.images} {unit}s, {self.found} of {self.nodules} nodules found, "
             f"{self.false_marks} false marks",
-            "False marks/image  Sensitivity" + ("  95% interval" if self.cpm_interval else ""),
+            f"{'False marks/' + unit:>17}  Sensitivity" + ("  95% interval" if self.cpm_interval else ""),
         ]
         rows = [
             *zip((f"{rate:g}" for rate in self.rates), self.sensitivities, intervals, strict=True),

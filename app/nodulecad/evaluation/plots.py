@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.bootstrap import Summary
 from nodulecad.evaluation.froc import RATES, Froc
 
@@ -18,8 +17,6 @@ def plot_curves(
     summaries: Mapping[str, Summary] | None = None,
 ) -> None:
     """Draw named curves into a .png, .svg or .pdf file, with the intervals of those that have a summary."""
-    if path.suffix.lower() not in {".png", ".svg", ".pdf"}:
-        raise InvalidInputError("the name of a plot must end in .png, .svg or .pdf")
     from matplotlib.figure import Figure  # takes most of a second
 
     figure = Figure(figsize=(7, 5), layout="constrained")

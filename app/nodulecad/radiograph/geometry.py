@@ -1,7 +1,7 @@
 """Affine maps between pictures.
 
 A map is a 3 x 3 matrix on (x, y, 1), where (0, 0) is the top left corner of the first pixel, as in DICOM
-SCOORD. OpenCV counts from pixel centres instead; ``resample`` is the one place that converts.
+SCOORD. OpenCV counts from pixel centres instead; the functions here convert.
 """
 
 from typing import Any
@@ -37,6 +37,11 @@ def transform(affine: Affine, points: ArrayLike) -> NDArray[np.float64]:
 def magnification(affine: Affine) -> float:
     """The factor by which lengths grow, averaged over directions."""
     return float(np.sqrt(abs(affine[0, 0] * affine[1, 1] - affine[0, 1] * affine[1, 0])))
+
+
+def fill_polygon(picture: NDArray[Any], corners: NDArray[np.float64], value: float) -> None:
+    """In place, with the (n, 2) corners kept to a sixteenth of a pixel."""
+    cv2.fillPoly(picture, [np.round((corners - 0.5) * 16).astype(np.int32)], (value,), shift=4)
 
 
 def resample(

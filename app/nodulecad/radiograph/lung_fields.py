@@ -42,17 +42,16 @@ def label_lungs(probabilities: NDArray[np.float32]) -> Lungs:
 
 def bounds(lungs: Lungs) -> Box:
     """The box around both lungs. Raises where one is missing."""
-    if not ((lungs == RIGHT).any() and (lungs == LEFT).any()):
-        raise NotAnalysableError("Two lung fields were not found: not a frontal chest, or one side is opaque")
+    _need_both(lungs)
     left, top, width, height = np.divide(cv2.boundingRect(lungs), lungs.shape[0])
     return left, top, width, height
 
 
 def soft_bounds(probabilities: NDArray[np.float32], lungs: Lungs) -> Box:
     """``bounds`` without its steps of a pixel, so that a slight change of grey moves it only slightly."""
-    bounds(lungs)
+    _need_both(lungs)
     near = cv2.dilate(lungs, np.ones((9, 9), np.uint8)) > 0
-    either = np.maximum(probabilities[..., 0], probabilities[..., 1]) * near
+    either = _either(probabilities) * near
     spans = []
     for axis in (0, 1):
         # How surely each line holds lung, and then how surely lung has begun by that line, from either end.
@@ -67,7 +66,7 @@ def check_plausible(probabilities: NDArray[np.float32], lungs: Lungs) -> None:
     """Refuse lung fields that no frontal chest has, or that the segmenter is unsure of."""
     _, _, width, height = bounds(lungs)
     areas = [np.count_nonzero(lungs == label) / lungs.size for label in (RIGHT, LEFT)]
-    either = np.maximum(probabilities[..., 0], probabilities[..., 1])
+    either = _either(probabilities)
     confidence = either[lungs > 0].sum() / np.maximum(either, lungs > 0).sum()
     plausible = (
         confidence > 0.83
@@ -77,3 +76,12 @@ def check_plausible(probabilities: NDArray[np.float32], lungs: Lungs) -> None:
     )
     if not plausible:
         raise NotAnalysableError("The lung fields are not those of a frontal chest, judged from the pixels")
+
+
+def _need_both(lungs: Lungs) -> None:
+    if not ((lungs == RIGHT).any() and (lungs == LEFT).any()):
+        raise NotAnalysableError("Two lung fields were not found: not a frontal chest, or one side is opaque")
+
+
+def _either(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.maximum(probabilities[..., 0], probabilities[..., 1])

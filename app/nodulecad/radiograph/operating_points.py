@@ -27,10 +27,13 @@ class OperatingPoints:
 
     @classmethod
     def load(cls, path: Path) -> "OperatingPoints":
-        stored = json.loads(path.read_bytes())
-        if stored["format"] != _FORMAT:
-            raise ConfigurationError(f"{path.name} was written by a later release")
-        return cls(images=stored["images"], scores=np.array(stored["scores"], np.float64))
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] != _FORMAT:
+                raise ConfigurationError(f"{path.name} was written by a later release")
+            return cls(images=stored["images"], scores=np.array(stored["scores"], np.float64))
+        except (KeyError, TypeError, ValueError) as error:
+            raise ConfigurationError(f"The model file {path} is damaged") from error
 
     def save(self, path: Path) -> None:
         scores = self.scores.round(6).tolist()

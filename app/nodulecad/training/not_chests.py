@@ -6,8 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from nodulecad.dicom.files import read_dataset
-from nodulecad.dicom.pixels import decode_pixels
+from nodulecad.dicom.ct_series import read_series
 from nodulecad.radiograph.geometry import resample, rotation, scaling, translation
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LEFT, LUNGS_SIZE, RIGHT, bounds
@@ -16,9 +15,8 @@ from nodulecad.training.thumbnails import MaskedChest, smooth_noise
 
 def side_views(series: Path) -> list[Picture]:
     """Lateral and steeply oblique projections of an axial CT series, each (256, 256) from 0 to 1."""
-    slices = sorted(map(read_dataset, series.iterdir()), key=lambda image: -image.ImagePositionPatient[2])
-    hounsfield = (decode_pixels(s) * float(s.RescaleSlope) + float(s.RescaleIntercept) for s in slices)
-    planes = [cv2.resize(np.clip(hu + 1000, 0, None), (128, 128)) for hu in hounsfield]
+    from_the_top = read_series(series.iterdir()).voxels[::-1]
+    planes = [cv2.resize(np.clip(hu + 1000.0, 0, None), (128, 128)) for hu in from_the_top]
     views = []
     for degrees in range(-24, 25, 6):
         turn = translation(64, 64) @ rotation(degrees) @ translation(-64, -64)

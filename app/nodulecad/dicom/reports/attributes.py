@@ -7,10 +7,11 @@ from pydicom.config import IGNORE
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import BaseTag
 
 from nodulecad.dicom.reports.codes import Code
 from nodulecad.dicom.reports.results import ImageReference
+from nodulecad.dicom.values import tag_of
 
 
 def dataset(**attributes: Any) -> Dataset:
@@ -46,4 +47,4 @@ def referenced(image: ImageReference, **attributes: Any) -> Dataset:
 
 @cache
 def _tag_and_vr(keyword: str) -> tuple[BaseTag, str]:
-    return Tag(keyword), dictionary_VR(keyword)[:2]
+    return tag_of(keyword), dictionary_VR(keyword)[:2]

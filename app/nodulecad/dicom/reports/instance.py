@@ -58,11 +58,6 @@ def report_reference(form: ReportFormat, uid_seed: str) -> ImageReference:
     )
 
 
-def report_uid(form: ReportFormat, uid_seed: str) -> str:
-    """The SOP Instance UID of a report."""
-    return report_reference(form, uid_seed).instance_uid
-
-
 def created(result: RadiographResult | CtResult) -> tuple[str, str]:
     """Date and time on the local clock, as the study's own are."""
     moment = result.created_at.astimezone()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydicom.uid import CTImageStorage
 
+from nodulecad.ct import MIN_NODULE_SCORE
 from nodulecad.dicom.identity import Identity
 from nodulecad.errors import InvalidInputError
 from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE, Marker
@@ -113,7 +114,7 @@ class CtResult(Result):
 
     identity: Identity
     findings: tuple[CtFinding, ...] = ()
-    min_nodule_score: float = 0.5
+    min_nodule_score: float = MIN_NODULE_SCORE
     images: tuple[ImageReference, ...] = ()
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.radiograph.chest import Chest
+from nodulecad.radiograph.geometry import fill_polygon
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LEFT, LUNGS_SIZE, RIGHT, Lungs
 from nodulecad.radiograph.model_files import model_file
@@ -125,8 +126,7 @@ def sample_profiles(
 def fill_lungs(shape: Shape, size: int) -> Lungs:
     lungs = np.zeros((size, size), np.uint8)
     for label, points in zip((RIGHT, LEFT), shape.reshape(2, -1), strict=True):
-        corners = np.round(np.column_stack([points.real, points.imag]) * 16).astype(np.int32)
-        cv2.fillPoly(lungs, [corners], (label,), shift=4)
+        fill_polygon(lungs, np.column_stack([points.real, points.imag]) + 0.5, label)
     return lungs
 
 

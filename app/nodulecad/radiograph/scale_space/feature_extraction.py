@@ -1,9 +1,9 @@
 """Section 4.4: 11 detector features, 2 of position and 96 from a Gaussian filter bank."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulecad.radiograph.geometry import fill_polygon
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import Lungs
 from nodulecad.radiograph.scale_space.blob_detection import Blobs
@@ -117,9 +117,7 @@ def _regions(
     end = (outer.max(axis=0) // grid * grid + grid).astype(np.intp).clip(grid, size)
     regions = np.zeros((2, *(end - corner)[::-1]), np.float32)
     for region, points, value in ((0, inner, 1), (1, outer, 1), (1, inner, 0)):
-        cv2.fillPoly(
-            regions[region], [np.round((points - corner - 0.5) * 16).astype(np.int32)], value, shift=4
-        )
+        fill_polygon(regions[region], points - corner, value)
     return corner, regions
 
 

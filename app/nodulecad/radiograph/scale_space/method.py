@@ -41,18 +41,22 @@ def find_blobs(chest: Chest) -> tuple[Picture, Blobs, Features]:
     return normalised, blobs, selection_features(normalised, chest.lungs, blobs)
 
 
+def all_features(image: Picture, blobs: Blobs, first: Features, *, segmented: bool) -> Features:
+    """The ``first`` 13 and the filter bank's, measured within outlines or within the enlarged blobs."""
+    centres, diameters = blobs.centres, blobs.diameters
+    radii = segment_blobs(image, centres, diameters) if segmented else circle_radii(diameters)
+    return np.hstack([first, filter_bank_features(image, centres, radii)])
+
+
 def run_scheme(chest: Chest, weights: Weights) -> Stages:
     """Sections 4.1.2 to 4.6. The chest comes with its lung fields (section 4.1.1)."""
     normalised, blobs, features = find_blobs(chest)
 
     kept = weights.selector.keeps(features) if weights.selector else np.ones(len(blobs), np.bool_)
-    centres, diameters = blobs.centres[kept], blobs.diameters[kept]
-
-    image = chest.sample(FINE_SIZE)
-    radii = segment_blobs(image, centres, diameters) if weights.segments else circle_radii(diameters)
-    features = np.hstack([features[kept], filter_bank_features(image, centres, radii)])
-    scores = weights.classifier.posterior(features)
-    return Stages(normalised=normalised, blobs=blobs, candidates=Candidates(centres, diameters, scores))
+    selected = blobs.take(kept)
+    features = all_features(chest.sample(FINE_SIZE), selected, features[kept], segmented=weights.segments)
+    candidates = Candidates(selected.centres, selected.diameters, weights.classifier.posterior(features))
+    return Stages(normalised=normalised, blobs=blobs, candidates=candidates)
 
 
 class ScaleSpaceMethod:

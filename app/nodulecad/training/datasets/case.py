@@ -40,8 +40,6 @@ class Case:
     boxes: tuple[Box, ...] = ()
     split: str = ""
     view: str = ""
-    age_years: int | None = None
-    report_labels: tuple[str, ...] = ()
     spacing_mm: tuple[float, float] | None = None
     subtlety: int | None = None
     reader: Callable[[Path], Radiograph] = read_radiograph_file

@@ -17,7 +17,6 @@ from nodulecad.training.datasets.listing import (
     FileIndex,
     boxes_by_row,
     read_box_table,
-    whole_numbers,
 )
 
 _LESION_LABELS = frozenset({"nodule", "mass"})
@@ -35,7 +34,7 @@ def read_selection(folder: Path) -> list[Case]:
     table = read_table(
         folder / "images.csv",
         {**IMAGE_COLUMN, "group": (), "patient": ()},
-        dict.fromkeys(("split", "age", "view", "report_labels", "spacing_x_mm", "spacing_y_mm"), ()),
+        dict.fromkeys(("split", "view", "spacing_x_mm", "spacing_y_mm"), ()),
     )
     names, groups = table.text("image"), [group.casefold() for group in table.text("group")]
     table.check("group", np.isin(groups, list(Group)), f"must be one of {', '.join(Group)}")
@@ -47,9 +46,9 @@ def read_selection(folder: Path) -> list[Case]:
         ),
         "an image has a box in boxes.csv if, and only if, its group is boxed",
     )
-    patients, splits, views, labels = map(table.text, ("patient", "split", "view", "report_labels"))
+    patients, splits, views = map(table.text, ("patient", "split", "view"))
     spacings = np.column_stack([table.numbers("spacing_y_mm"), table.numbers("spacing_x_mm")]).tolist()
-    ages, files = whole_numbers(table, "age"), FileIndex(folder)
+    files = FileIndex(folder)
     return [
         _with_box_sizes(
             Case(
@@ -60,8 +59,6 @@ def read_selection(folder: Path) -> list[Case]:
                 boxes=tuple(boxes.get(name, ())),
                 split=splits[row].casefold(),
                 view=views[row].upper(),
-                age_years=ages[row],
-                report_labels=tuple(filter(None, labels[row].split("|"))),
                 spacing_mm=None if math.isnan(sum(spacings[row])) else tuple(spacings[row]),
             )
         )
@@ -98,7 +95,6 @@ def read_published(entries: Path) -> list[Case]:
                 group=Group.BOXED if name in boxes else _group_by_report(labels[row]),
                 boxes=tuple(boxes.get(name, ())),
                 view=views[row],
-                report_labels=tuple(labels[row].split("|")),
                 spacing_mm=(row_mm[row], column_mm[row]),
             )
         )

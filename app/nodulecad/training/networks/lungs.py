@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nodulecad.errors import NotAnalysableError
+from nodulecad.evaluation.overlap import dice
 from nodulecad.radiograph.exposure import Exposure, equalise
 from nodulecad.radiograph.geometry import resample, scaling
 from nodulecad.radiograph.image import Picture
@@ -18,7 +19,6 @@ from nodulecad.radiograph.lung_fields import (
     LUNGS_FILE,
     RIGHT,
     SEGMENTER_SIZE,
-    Lungs,
     check_plausible,
     label_lungs,
     lung_probabilities,
@@ -85,10 +85,9 @@ def label_chests(pictures: Sequence[Picture], models: Path) -> list[MaskedChest]
 
 
 def mean_dice(chests: Sequence[MaskedChest], models: Path) -> float:
-    def dice(found: Lungs, true: Lungs) -> float:
-        return 2 * np.count_nonzero(found * true) / (np.count_nonzero(found) + np.count_nonzero(true))
-
-    return float(np.mean([dice(label_lungs(_probabilities(c.picture, models)), c.lungs) for c in chests]))
+    return float(
+        np.mean([dice(label_lungs(_probabilities(c.picture, models)) > 0, c.lungs > 0) for c in chests])
+    )
 
 
 def _probabilities(picture: Picture, models: Path) -> Picture:
@@ -116,6 +115,6 @@ def _loss(network: LungNetwork, rng: np.random.Generator, sources: list[Sequence
         masks.append(mask)
     logits, target = network(tensor(pictures)), tensor(masks)
     found = logits.sigmoid()
-    dice = 2 * (found * target).sum((2, 3)) / (found + target).sum((2, 3))
-    loss: Tensor = functional.binary_cross_entropy_with_logits(logits, target) + 1 - dice.mean()
+    overlap = 2 * (found * target).sum((2, 3)) / (found + target).sum((2, 3))
+    loss: Tensor = functional.binary_cross_entropy_with_logits(logits, target) + 1 - overlap.mean()
     return loss

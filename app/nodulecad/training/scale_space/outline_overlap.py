@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.errors import InvalidInputError, NotAnalysableError
+from nodulecad.evaluation.overlap import dice
 from nodulecad.parallel import map_on_all_cores
 from nodulecad.radiograph.chest import Chest
-from nodulecad.radiograph.geometry import transform
+from nodulecad.radiograph.geometry import fill_polygon, transform
 from nodulecad.radiograph.markers import LungSegmenter
 from nodulecad.radiograph.scale_space.blob_detection import ENLARGEMENT
 from nodulecad.radiograph.scale_space.candidate_segmentation import (
@@ -23,7 +23,6 @@ from nodulecad.radiograph.scale_space.candidate_segmentation import (
 from nodulecad.radiograph.scale_space.method import find_blobs
 from nodulecad.training.datasets import Case
 from nodulecad.training.scale_space.examples import load_simulator, read_chest, seeded_by
-from nodulecad.training.scale_space.shape_model import dice
 from nodulecad.training.scale_space.simulated import SimulatedNodule, add_nodules
 
 SHAPES = ("plain blob", "enlarged blob", "segmented")
@@ -63,8 +62,6 @@ def _measure_image(ct_nodules: Path, models: Path | None, case: Case) -> list[li
 def _overlap(chest: Chest, nodule: SimulatedNodule, outline: NDArray[np.float64]) -> float:
     truth = np.pad(nodule.shadow > _EDGE, 2 * len(nodule.shadow))
     corner = np.floor(transform(chest.to_exposure, nodule.centre)) - len(truth) // 2
-    points = transform(chest.to_exposure, outline) - corner - 0.5
-    drawn = cv2.fillPoly(
-        np.zeros(truth.shape, np.uint8), [np.round(points * 16).astype(np.int32)], (1,), shift=4
-    )
-    return dice(truth, np.asarray(drawn) > 0)
+    drawn = np.zeros(truth.shape, np.uint8)
+    fill_polygon(drawn, transform(chest.to_exposure, outline) - corner, 1)
+    return dice(truth, drawn > 0)

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from nodulecad.evaluation.boxes import Box
 from nodulecad.radiograph.chest import Chest
 from nodulecad.radiograph.scale_space.blob_detection import Blobs
-from nodulecad.radiograph.scale_space.candidate_segmentation import FINE_SIZE, circle_radii, segment_blobs
-from nodulecad.radiograph.scale_space.feature_extraction import FEATURES, Features, filter_bank_features
+from nodulecad.radiograph.scale_space.candidate_segmentation import FINE_SIZE
+from nodulecad.radiograph.scale_space.feature_extraction import FEATURES, Features
+from nodulecad.radiograph.scale_space.method import all_features
 
 NODULE, OTHER, UNUSED = 1, 0, -1
 
@@ -52,14 +53,8 @@ def measure(
     chest: Chest, blobs: Blobs, first: Features, labels: NDArray[np.int8], segments: set[bool]
 ) -> Samples:
     """Add the filter bank's features to the ``first`` 13."""
-    image, features = chest.sample(FINE_SIZE), {}
-    for segmented in segments:
-        radii = (
-            segment_blobs(image, blobs.centres, blobs.diameters)
-            if segmented
-            else circle_radii(blobs.diameters)
-        )
-        features[segmented] = np.hstack([first, filter_bank_features(image, blobs.centres, radii)])
+    image = chest.sample(FINE_SIZE)
+    features = {segmented: all_features(image, blobs, first, segmented=segmented) for segmented in segments}
     return Samples(circles=stored_circles(chest, blobs), labels=labels, features=features)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.errors import InvalidInputError
+from nodulecad.evaluation.overlap import dice
 from nodulecad.progress import progress
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LEFT, RIGHT, Lungs
@@ -97,8 +98,3 @@ def cross_validate_shape_model(images: Sequence[Picture], masks: Sequence[Lungs]
         for index in range(fold, len(images), FOLDS):
             overlaps[index] = dice(model.segment(images[index]) > 0, masks[index] > 0)
     return overlaps
-
-
-def dice(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
-    """Equation 2."""
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
