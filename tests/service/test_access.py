@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from nodulecad.dicom.sender import VERIFICATION
+from nodulecad.dicom.dimse.commands import VERIFICATION
 from nodulecad.errors import UnavailableError
 from tests.support.peers import certificates
 from tests.support.service import Service, chest

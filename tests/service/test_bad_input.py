@@ -12,7 +12,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dsutils import encode
 
 from nodulecad import limits
-from nodulecad.dicom.sender import VERIFICATION
+from nodulecad.dicom.dimse.commands import VERIFICATION
 from tests.support.dicom_files import to_bytes
 from tests.support.service import chest, eventually
 

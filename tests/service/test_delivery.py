@@ -8,7 +8,7 @@ import cv2
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from nodulecad.demo.local_service import free_port
-from nodulecad.dicom.sender import VERIFICATION
+from nodulecad.dicom.dimse.commands import VERIFICATION
 from tests.service.conftest import Inbox
 from tests.support.service import Service, chest, eventually
 

@@ -16,8 +16,8 @@ from pynetdicom.pdu_primitives import A_ASSOCIATE
 
 from nodulecad import limits
 from nodulecad.demo.local_pacs import LocalPacs
-from nodulecad.dicom.listener import receiver
-from nodulecad.dicom.sender import VERIFICATION
+from nodulecad.dicom.dimse import receiver
+from nodulecad.dicom.dimse.commands import VERIFICATION
 from tests.support.dicom_files import radiograph_dataset, ramp
 from tests.support.peers import dcmtk
 from tests.support.service import eventually

@@ -25,12 +25,13 @@ def test_another_library_s_message_is_not_passed_on(pool):
         pool.run(partial(int, "Test^Patient"))
 
 
-def test_urgent_work_goes_first(pool, tmp_path):
+def test_urgent_work_goes_first_and_the_rest_in_turn(pool, tmp_path):
     os.mkfifo(gate := tmp_path / "gate")
     with ThreadPoolExecutor(5) as threads:
         threads.submit(pool.run, gate.read_text)
         with gate.open("w"):
-            ordinary = [threads.submit(pool.run, time.monotonic) for _ in range(3)]
-            urgent = threads.submit(pool.run, time.monotonic, urgent=True)
-            eventually(lambda: pool._urgent)
-    assert urgent.result() < min(each.result() for each in ordinary)
+            runs = []
+            for urgent in (False, False, True, False):
+                runs.append(threads.submit(pool.run, time.monotonic, urgent=urgent))
+                eventually(lambda: len(pool._waiting) == len(runs))
+    assert sorted(range(4), key=lambda index: runs[index].result()) == [2, 0, 1, 3]

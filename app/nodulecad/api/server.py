@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import uvicorn
 
 from nodulecad.api.app import create_app
-from nodulecad.dicom.listener.receiver import Receiver
-from nodulecad.dicom.listener.services import Storage
+from nodulecad.dicom.dimse.receiver import Receiver
+from nodulecad.dicom.dimse.services import Storage
 from nodulecad.dicom.tls import mutual_context
 from nodulecad.errors import ConfigurationError
 from nodulecad.logs import describe

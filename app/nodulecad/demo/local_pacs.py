@@ -4,8 +4,8 @@ from pathlib import Path
 from queue import Queue
 
 from nodulecad.demo.local_service import free_port
-from nodulecad.dicom.listener.receiver import Receiver
-from nodulecad.dicom.listener.services import Storage
+from nodulecad.dicom.dimse.receiver import Receiver
+from nodulecad.dicom.dimse.services import Storage
 from nodulecad.storage.files import FileStore, NewFile
 
 AE_TITLE = "PACS"

@@ -15,8 +15,8 @@ from pydicom.data import get_testdata_file
 
 from nodulecad.demo.local_pacs import AE_TITLE, LocalPacs
 from nodulecad.demo.local_service import LocalService
+from nodulecad.dicom.dimse.sender import DicomNode
 from nodulecad.dicom.files import read_header
-from nodulecad.dicom.sender import DicomNode
 from nodulecad.errors import ConfigurationError, UnavailableError
 
 _PATIENCE_SECONDS = 60

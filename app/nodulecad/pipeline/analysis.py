@@ -17,8 +17,8 @@ from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.scheduling import schedule
 from nodulecad.pipeline.work.outcome import Outcome, not_analysed
 from nodulecad.pipeline.work.radiographs import analyse_radiograph
-from nodulecad.storage.studies import instances_of, lock_input, summarise
-from nodulecad.storage.tables import WAITING, Analysis, Candidate, Input, InputKind, Status, now
+from nodulecad.storage.studies import add_analysis, instances_of, lock_input, summarise
+from nodulecad.storage.tables import WAITING, Analysis, Input, InputKind, Status, now
 
 
 def analyse(runtime: Runtime, pool: WorkerPool, input_id: int, revision: int, *, urgent: bool) -> None:
@@ -79,21 +79,16 @@ def _finish(runtime: Runtime, begun: Input, outcome: Outcome) -> None:
             return
         row.status, row.reason, row.suspicion = Status(outcome.status), outcome.reason, outcome.suspicion
         seconds = outcome.seconds | {"total": (now() - row.queued_at).total_seconds()}
-        session.add(
-            Analysis(
-                input_id=row.id,
-                status=row.status,
-                reason=outcome.reason,
-                model=outcome.model,
-                suspicion=outcome.suspicion,
-                details=outcome.details,
-                seconds=seconds,
-                candidates=[
-                    Candidate(rank=rank, score=marker["score"], marker=marker)
-                    for rank, marker in enumerate(outcome.candidates)
-                ],
-            )
+        analysis = Analysis(
+            input_id=row.id,
+            status=row.status,
+            reason=outcome.reason,
+            model=outcome.model,
+            suspicion=outcome.suspicion,
+            details=outcome.details,
+            seconds=seconds,
         )
+        add_analysis(session, analysis, outcome.candidates)
         if row.kind is not InputKind.HELD:
             record_report(session, row, outcome.report)
             plan_deliveries(runtime, session, row)

@@ -2,10 +2,13 @@
 
 import logging
 import ssl
+import threading
 from datetime import timedelta
+from pathlib import Path
 
+from nodulecad.dicom.dimse.sender import DicomNode
 from nodulecad.dicom.reports.formats import ReportFormat
-from nodulecad.dicom.sender import DicomNode, DicomWebServer
+from nodulecad.dicom.stow_client import DicomWebServer
 from nodulecad.dicom.tls import mutual_context
 from nodulecad.errors import DeliveryError, NodulecadError, UnavailableError
 from nodulecad.logs import describe, event
@@ -16,14 +19,13 @@ from nodulecad.pipeline.runtime import Runtime
 from nodulecad.settings import Destination, Settings
 from nodulecad.storage.tables import Delivery, DeliveryStatus, now
 
-Peer = DicomNode | DicomWebServer
-
+_CONNECTIONS = 3
 _LONGEST_PAUSE_SECONDS = 600
 _FEWEST_ATTEMPTS = 3
 """Even where the time for retries ran out while we were down ourselves."""
 
 
-def peer_for(destination: Destination, settings: Settings) -> Peer:
+def peer_for(destination: Destination, settings: Settings) -> DicomNode | DicomWebServer:
     files = destination.tls
     tls = mutual_context(files.certificate, files.key, files.ca, server=False) if files else None
     timeout = settings.delivery_timeout_seconds
@@ -44,8 +46,20 @@ def peer_for(destination: Destination, settings: Settings) -> Peer:
     )
 
 
+class Outlet:
+    """A destination, which gets only a few connections at once."""
+
+    def __init__(self, destination: Destination, settings: Settings) -> None:
+        self._peer = peer_for(destination, settings)
+        self._connections = threading.Semaphore(_CONNECTIONS)
+
+    def store(self, file: Path) -> None:
+        with self._connections:
+            self._peer.store(file)
+
+
 def deliver(
-    runtime: Runtime, pool: WorkerPool, peers: dict[str, Peer], delivery_id: int, revision: int
+    runtime: Runtime, pool: WorkerPool, outlets: dict[str, Outlet], delivery_id: int, revision: int
 ) -> None:
     """One attempt. If it fails, the next is a job of its own, so that waiting holds no slot."""
     with runtime.database.reading() as session:
@@ -54,7 +68,7 @@ def deliver(
         return
     failure: Exception | None = None
     try:
-        peers[delivery.destination].store(
+        outlets[delivery.destination].store(
             report_file(runtime, pool, delivery.report_id, ReportFormat(delivery.format))
         )
     except UnavailableError:

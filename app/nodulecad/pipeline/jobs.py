@@ -5,6 +5,7 @@ once, and may run twice.
 """
 
 from collections.abc import Callable, Collection, Mapping
+from contextvars import Context
 from enum import StrEnum
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
@@ -14,13 +15,15 @@ from nodulecad.storage.database import Database
 
 INTERACTIVE_QUEUE = "interactive"
 ANALYSIS_QUEUE = "analysis"
+JOBS_PER_WORKER = 6
+"""Enough to keep a worker busy from one poll to the next."""
 
 _APPLICATION = "nodulecad"
 _VERSION = "1"
 """DBOS runs only the jobs of its own version, and would otherwise derive one from our source."""
 
-_POLL_SECONDS = 0.2
-"""Only work queued by another process waits for a poll."""
+_POLL_SECONDS, _INTERACTIVE_POLL_SECONDS = 0.5, 0.2
+"""Only work that another process queued, or that joins a backlog, waits for a poll."""
 
 
 class Task(StrEnum):
@@ -47,6 +50,7 @@ class JobQueue:
             retry_connection_errors=False,
         )
         self._served: dict[str, int] = {}
+        self._in_hand: list[str] = []
 
     def migrate(self) -> None:
         DBOS.migrate(self._database.url.render_as_string(hide_password=False))
@@ -63,22 +67,27 @@ class JobQueue:
         self._client.enqueue_in_transaction(session, options, str(task), row, revision)
 
     def committed(self, session: Session) -> None:
-        """Have this process look at once at the queues that a transaction added to."""
+        """Have this process look at once at the queues that a transaction added to.
+
+        Claiming jobs costs much the same for one as for many, so a backlog is left to be claimed in batches.
+        """
+        backlog = self._in_hand.count(Task.ANALYSE) > self._served.get(ANALYSIS_QUEUE, 0) // 3
         for queue in session.info.pop("queues", ()):
-            if queue in self._served:
+            if queue in self._served and (queue == INTERACTIVE_QUEUE or not backlog):
                 DBOS.wake_queue(queue)
 
     def start(self, executor: str, slots: Mapping[str, int], run: Callable[[Task, int, int], None]) -> None:
         """Run jobs in threads, at most ``slots[queue]`` at a time. ``run`` must not raise."""
 
-        @DBOS.step()
-        def step(task: str, row: int, revision: int) -> None:
-            run(Task(task), row, revision)
-
         # What can crash runs in child processes, so an interrupted job is not to blame and is never parked.
         @DBOS.workflow(name="job", max_recovery_attempts=None)
         def job(task: str, row: int, revision: int) -> None:
-            step(task, row, revision)
+            self._in_hand.append(task)
+            try:
+                # A job has nothing to checkpoint, so it is no step. Outside DBOS's context it may add jobs.
+                Context().run(run, Task(task), row, revision)
+            finally:
+                self._in_hand.remove(task)
 
         DBOS(
             config={
@@ -106,7 +115,9 @@ class JobQueue:
                 self._client.register_queue(
                     queue,
                     worker_concurrency=count,
-                    polling_interval_sec=_POLL_SECONDS,
+                    polling_interval_sec=_INTERACTIVE_POLL_SECONDS
+                    if queue == INTERACTIVE_QUEUE
+                    else _POLL_SECONDS,
                     on_conflict="always_update",
                 )
                 if queue in self._served:

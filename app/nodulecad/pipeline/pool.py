@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from itertools import count
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -30,18 +31,20 @@ class WorkerPool:
         self._seconds = seconds
         self._idle = [_Child(warm_up) for _ in range(size)]
         self._turn = threading.Condition()
-        self._urgent = 0
+        self._tickets = count()
+        self._waiting: set[tuple[bool, int]] = set()
 
     def wait_until_warm(self) -> None:
         for child in self._idle:
             child.wait_until_warm()
 
     def run(self, work: Callable[[], T], *, urgent: bool = False) -> T:
-        """``work`` and its result must pickle. Urgent work gets the next free process."""
+        """``work`` and its result must pickle. Work is taken in turn, and urgent work first."""
         with self._turn:
-            self._urgent += urgent
-            self._turn.wait_for(lambda: self._idle and (urgent or not self._urgent))
-            self._urgent -= urgent
+            ticket = not urgent, next(self._tickets)
+            self._waiting.add(ticket)
+            self._turn.wait_for(lambda: self._idle and ticket == min(self._waiting))
+            self._waiting.remove(ticket)
             child = self._idle.pop()
             self._turn.notify_all()
         try:

@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session
 from nodulecad.errors import UnavailableError
 from nodulecad.logs import describe, event
 from nodulecad.pipeline.analysis import analyse
-from nodulecad.pipeline.delivery import deliver, peer_for
+from nodulecad.pipeline.delivery import Outlet, deliver
 from nodulecad.pipeline.erasure import apply_retention, sweep_files
-from nodulecad.pipeline.jobs import ANALYSIS_QUEUE, INTERACTIVE_QUEUE, Task, delivery_queue
+from nodulecad.pipeline.jobs import ANALYSIS_QUEUE, INTERACTIVE_QUEUE, JOBS_PER_WORKER, Task, delivery_queue
 from nodulecad.pipeline.pool import WorkerPool
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.storage.tables import Heartbeat, UtcTime
@@ -26,7 +26,6 @@ _DEAD_AFTER = timedelta(seconds=7)
 
 _CHORE_SECONDS = 30
 _DRAIN_SECONDS = 20
-_DELIVERIES_AT_ONCE = 3
 
 
 def live_workers(session: Session) -> dict[str, int]:
@@ -48,7 +47,7 @@ class Worker:
     def __init__(self, runtime: Runtime, pool: WorkerPool) -> None:
         self._runtime, self._pool = runtime, pool
         settings = runtime.settings
-        self._peers = {target.label: peer_for(target, settings) for target in settings.destinations}
+        self._outlets = {target.label: Outlet(target, settings) for target in settings.destinations}
         self._executor = uuid.uuid4().hex
         self._stopping = threading.Event()
         runtime.jobs.start(self._executor, self._slots(self._beat()), self._run)
@@ -69,11 +68,10 @@ class Worker:
             event("could not sign off", logging.WARNING, cause=describe(error))
 
     def _slots(self, alive: dict[str, int]) -> dict[str, int]:
-        slots = dict.fromkeys(map(delivery_queue, self._peers), _DELIVERIES_AT_ONCE)
+        most = max(self._runtime.settings.workers, *alive.values(), 1)
+        slots = dict.fromkeys(map(delivery_queue, self._outlets), 2 * JOBS_PER_WORKER * most)
         if self._runtime.settings.workers:
-            # While one job's rows are written, the next already has its worker.
-            most = max(self._runtime.settings.workers, *alive.values(), 0)
-            slots |= {INTERACTIVE_QUEUE: most, ANALYSIS_QUEUE: 2 * most}
+            slots |= {INTERACTIVE_QUEUE: most, ANALYSIS_QUEUE: JOBS_PER_WORKER * most}
         return slots
 
     def _run(self, task: Task, row: int, revision: int) -> None:
@@ -82,7 +80,7 @@ class Worker:
         while True:
             try:
                 if task is Task.DELIVER:
-                    deliver(self._runtime, self._pool, self._peers, row, revision)
+                    deliver(self._runtime, self._pool, self._outlets, row, revision)
                 else:
                     analyse(self._runtime, self._pool, row, revision, urgent=task is Task.ANALYSE_URGENTLY)
             except Exception as error:  # noqa: BLE001

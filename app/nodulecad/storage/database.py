@@ -27,11 +27,14 @@ class Database:
         self._one_writer: AbstractContextManager[object] = Lock() if self.is_sqlite else nullcontext()
 
     def new_engine(self, *, durable: bool = True) -> Engine:
-        """Without ``durable``, a power cut may undo the last commits, though never corrupt the database."""
+        """One that is not ``durable`` is quicker, and for work that is simply repeated when it is lost.
+
+        A power cut may undo its last commits, and its first use after an outage may fail.
+        """
         if not self.is_sqlite:
             arguments = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
             return create_engine(
-                self.url, hide_parameters=True, max_overflow=15, pool_pre_ping=True, connect_args=arguments
+                self.url, hide_parameters=True, max_overflow=15, pool_pre_ping=durable, connect_args=arguments
             )
         engine = create_engine(self.url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 20})
 

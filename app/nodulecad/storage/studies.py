@@ -36,8 +36,9 @@ _LOCKED_OWNER = (
     .where(Study.id == select(Input.study_id).where(Input.id == bindparam("input_id")).scalar_subquery())
     .with_for_update()
 )
+_INPUT = select(Input).where(Input.id == bindparam("input_id")).execution_options(populate_existing=True)
 _NAMESAKES = select(Instance.file, Instance.held, Instance.input_id).where(Instance.uid == bindparam("uid"))
-_NEW_INSTANCE = insert(Instance)
+_NEW_INSTANCE, _NEW_CANDIDATE = insert(Instance), insert(Candidate)
 _INSTANCES = select(Instance).where(Instance.input_id == bindparam("input_id")).order_by(Instance.id)
 _REPORTS = select(Report).where(Report.input_id == bindparam("input_id")).order_by(Report.id.desc())
 _SUSPICIONS = (
@@ -66,7 +67,7 @@ def lock_or_create_study(session: Session, uid: str) -> Study:
 def lock_input(session: Session, input_id: int) -> Input | None:
     """With its study loaded. None where it has been erased."""
     study = session.scalar(_LOCKED_OWNER, {"input_id": input_id})
-    found = session.get(Input, input_id, populate_existing=True) if study else None
+    found = session.scalar(_INPUT, {"input_id": input_id}) if study else None
     if found and study:
         found.study = study
     return found
@@ -110,6 +111,18 @@ def past_analyses(session: Session, study: Study) -> Sequence[Analysis]:
     return session.scalars(
         select(Analysis).join(Input).where(Input.study_id == study.id).order_by(Analysis.id)
     ).all()
+
+
+def add_analysis(session: Session, analysis: Analysis, markers: Sequence[Document]) -> None:
+    """``markers`` are its candidates, best first."""
+    session.add(analysis)
+    session.flush()
+    if markers:
+        rows = [
+            {"analysis_id": analysis.id, "rank": rank, "score": marker["score"], "marker": marker}
+            for rank, marker in enumerate(markers)
+        ]
+        session.connection().execute(_NEW_CANDIDATE, rows)
 
 
 def candidates_of(session: Session, analyses: Sequence[Analysis]) -> dict[int, list[Document]]:

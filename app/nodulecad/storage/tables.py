@@ -190,8 +190,6 @@ class Analysis(Table):
     """By stage."""
     created_at: Mapped[Created]
 
-    candidates: Mapped[list["Candidate"]] = relationship(lazy="raise", order_by="Candidate.rank")
-
 
 class Candidate(Table):
     __tablename__ = "candidates"

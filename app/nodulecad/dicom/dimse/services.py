@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
-from nodulecad.dicom.listener.commands import C_STORE, Command
-from nodulecad.dicom.listener.link import Link, ProtocolError
-from nodulecad.dicom.listener.negotiation import Terms
+from nodulecad.dicom.dimse.commands import C_STORE, Command
+from nodulecad.dicom.dimse.link import Link, ProtocolError
+from nodulecad.dicom.dimse.terms import Terms
 from nodulecad.dicom.statuses import SUCCESS, status_of
 from nodulecad.errors import InvalidInputError, NodulecadError
 from nodulecad.logs import describe, event
@@ -55,7 +55,7 @@ def serve(link: Link, terms: Terms, storage: Storage[S], ae_title: str, address:
                 event("object refused", logging.WARNING, unexpected, ae_title=ae_title, cause=comment)
         for _ in data:  # A refusal has to wait for the end of the message.
             pass
-        link.answer(command.response(status, comment), terms.largest_pdu)
+        link.send_part(command.response(status, comment), link.context_id, terms.largest_pdu, command=True)
 
 
 def _spooled(command: Command, syntax: str, data: Iterator[bytes], storage: Storage[S]) -> S | NodulecadError:

@@ -8,14 +8,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from pydicom import Dataset
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
+from nodulecad.dicom.dimse.link import ProtocolError
 from nodulecad.dicom.elements import ElementReader
-from nodulecad.dicom.listener.link import ProtocolError
 from nodulecad.dicom.values import integer, one_line, text
 from nodulecad.errors import InvalidInputError
 
 C_STORE, C_ECHO = 0x0001, 0x0030
+VERIFICATION = "1.2.840.10008.1.1"
 
 _IS_RESPONSE = 0x8000
 _NO_DATA_SET = 0x0101
@@ -27,22 +29,14 @@ class Command:
     """A request. ``field`` says which operation it asks for."""
 
     field: int
-    message_id: int
+    message_id: int = 1
     class_uid: str
-    instance_uid: str
-    has_data_set: bool
+    instance_uid: str = ""
+    has_data_set: bool = False
 
     @classmethod
     def read(cls, pieces: Iterable[bytes]) -> Self:
-        encoded = bytearray()
-        for piece in pieces:
-            encoded += piece
-            if len(encoded) > _LARGEST_COMMAND:
-                raise ProtocolError("A command is too long")
-        try:
-            elements = ElementReader(bytes(encoded), 0).dataset()
-        except InvalidInputError as error:
-            raise ProtocolError("A command is malformed") from error
+        elements = _decoded(pieces)
         field, message_id, data_set = (
             integer(elements, keyword, -1) for keyword in ("CommandField", "MessageID", "CommandDataSetType")
         )
@@ -56,18 +50,26 @@ class Command:
             has_data_set=data_set != _NO_DATA_SET,
         )
 
+    def request(self) -> bytes:
+        priority = {0x0700: 0} if self.field == C_STORE else {}
+        data_set = 0 if self.has_data_set else _NO_DATA_SET
+        return self._encoded({0x0100: self.field, 0x0110: self.message_id, 0x0800: data_set} | priority)
+
     def response(self, status: int, comment: str = "") -> bytes:
-        values = {
-            0x0002: _padded(self.class_uid),
-            0x0100: struct.pack("<H", self.field | _IS_RESPONSE),
-            0x0120: struct.pack("<H", self.message_id),
-            0x0800: struct.pack("<H", _NO_DATA_SET),
-            0x0900: struct.pack("<H", status),
-            0x0902: _padded(one_line(comment), b" "),
-            0x1000: _padded(self.instance_uid),
+        numbers = {
+            0x0100: self.field | _IS_RESPONSE,
+            0x0120: self.message_id,
+            0x0800: _NO_DATA_SET,
+            0x0900: status,
         }
-        group = b"".join(struct.pack("<HHL", 0, tag, len(v)) + v for tag, v in values.items() if v)
-        return struct.pack("<HHLL", 0, 0, 4, len(group)) + group
+        return self._encoded(numbers, comment)
+
+    def status_in(self, response: Iterable[bytes]) -> int:
+        elements = _decoded(response)
+        field, status = (integer(elements, keyword, -1) for keyword in ("CommandField", "Status"))
+        if field != self.field | _IS_RESPONSE or status < 0:
+            raise ProtocolError("What it sent is no response to the request")
+        return status
 
     def file_start(self, transfer_syntax: str) -> bytes:
         """The preamble and file meta information (PS3.10 7.1)."""
@@ -82,6 +84,28 @@ class Command:
             value = _padded(uid)
             group += struct.pack("<HH2sH", 2, element, b"UI", len(value)) + value
         return bytes(128) + b"DICM" + struct.pack("<HH2sHI", 2, 0, b"UL", 4, len(group)) + group
+
+    def _encoded(self, numbers: dict[int, int], comment: str = "") -> bytes:
+        """``numbers`` are by element number; the group is 0."""
+        values = {element: struct.pack("<H", number) for element, number in numbers.items()} | {
+            0x0002: _padded(self.class_uid),
+            0x0902: _padded(one_line(comment), b" "),
+            0x1000: _padded(self.instance_uid),
+        }
+        group = b"".join(struct.pack("<HHL", 0, tag, len(v)) + v for tag, v in sorted(values.items()) if v)
+        return struct.pack("<HHLL", 0, 0, 4, len(group)) + group
+
+
+def _decoded(pieces: Iterable[bytes]) -> Dataset:
+    encoded = bytearray()
+    for piece in pieces:
+        encoded += piece
+        if len(encoded) > _LARGEST_COMMAND:
+            raise ProtocolError("A command is too long")
+    try:
+        return ElementReader(bytes(encoded), 0).dataset()
+    except InvalidInputError as error:
+        raise ProtocolError("A command is malformed") from error
 
 
 def _padded(value: str, padding: bytes = b"\0") -> bytes:

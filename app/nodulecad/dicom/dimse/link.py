@@ -10,7 +10,7 @@ from nodulecad.errors import NodulecadError
 PDU_BYTES = 2**20
 """The largest PDU that we ask for, and the most that is read at once."""
 
-_ASSOCIATE_RQ, _P_DATA, _RELEASE_RQ, _RELEASE_RP, _ABORT = 1, 4, 5, 6, 7
+ASSOCIATE_RQ, ASSOCIATE_AC, ASSOCIATE_RJ, _P_DATA, _RELEASE_RQ, _RELEASE_RP, _ABORT = range(1, 8)
 _PDU_HEADER, _VALUE_HEADER = struct.Struct(">BxL"), struct.Struct(">LBB")
 _IS_COMMAND, _IS_LAST = 1, 2
 """Bits of a fragment's message control header (PS3.8 E.2)."""
@@ -33,11 +33,14 @@ class Link:
     def close(self) -> None:
         self._stream.close()
 
-    def association_request(self) -> bytes:
+    def association_pdu(self, *kinds: int) -> bytes:
+        """The first PDU that the peer sends, which must be of one of these kinds."""
         header = self._read(_PDU_HEADER.size)
         kind, length = _PDU_HEADER.unpack(header)
-        if kind != _ASSOCIATE_RQ or length > PDU_BYTES:
-            raise ProtocolError("What the peer sent first is no association request")
+        if kind == _ABORT:
+            raise ConnectionAbortedError
+        if kind not in kinds or length > PDU_BYTES:
+            raise ProtocolError("What the peer sent first is not how a DICOM association begins")
         return header + self._read(length)
 
     def has_more(self) -> bool:
@@ -71,14 +74,20 @@ class Link:
             for left in range(length - 2, 0, -PDU_BYTES):
                 yield self._read(min(left, PDU_BYTES))
 
-    def answer(self, command: bytes, largest_pdu: int) -> None:
-        """Send a command on the last message's context, in PDUs that the peer can take; 0 is any size."""
-        room = max(1, (largest_pdu or PDU_BYTES) - _VALUE_HEADER.size)
-        for start in range(0, len(command), room):
-            part = command[start : start + room]
-            control = _IS_COMMAND | (_IS_LAST if start + room >= len(command) else 0)
-            value = _VALUE_HEADER.pack(len(part) + 2, self.context_id, control) + part
+    def send_part(self, data: bytes, context_id: int, largest_pdu: int, *, command: bool) -> None:
+        """A command or a data set, in PDUs that the peer can take. Fragments have an even length."""
+        room = max(2, min(largest_pdu or PDU_BYTES, PDU_BYTES) - _VALUE_HEADER.size) // 2 * 2
+        for start in range(0, len(data), room):
+            part = data[start : start + room]
+            control = _IS_COMMAND * command + _IS_LAST * (start + room >= len(data))
+            value = _VALUE_HEADER.pack(len(part) + 2, context_id, control) + part
             self.send(_PDU_HEADER.pack(_P_DATA, len(value)) + value)
+
+    def release(self) -> None:
+        """Whatever comes back, the outcome of the messages stands."""
+        with suppress(OSError):
+            self.send(_PDU_HEADER.pack(_RELEASE_RQ, 4) + bytes(4))
+            self._read(_PDU_HEADER.size + 4)
 
     def abort(self) -> None:
         """As the service provider, with no reason given."""

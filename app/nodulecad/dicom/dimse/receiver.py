@@ -12,9 +12,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from nodulecad import limits
-from nodulecad.dicom.listener.link import Link, ProtocolError
-from nodulecad.dicom.listener.negotiation import Rejection, Request
-from nodulecad.dicom.listener.services import Storage, serve
+from nodulecad.dicom.dimse.accepting import Rejection, Request
+from nodulecad.dicom.dimse.link import ASSOCIATE_RQ, Link, ProtocolError
+from nodulecad.dicom.dimse.services import Storage, serve
 from nodulecad.logs import describe, event
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -86,7 +86,7 @@ class Receiver(socketserver.ThreadingTCPServer):
 
     def _converse(self, connection: socket.socket, link: Link, address: str) -> None:
         try:
-            request = Request(link.association_request())
+            request = Request(link.association_pdu(ASSOCIATE_RQ))
             caller = request.calling_ae_title
             if rejection := self._rejection(request, address):
                 event(
