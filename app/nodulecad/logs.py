@@ -16,7 +16,7 @@ def describe(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    return type(error).__name__
+    return "Timed out" if isinstance(error, TimeoutError) else type(error).__name__
 
 
 def event(name: str, level: int = logging.INFO, error: BaseException | None = None, **fields: object) -> None:

@@ -128,3 +128,10 @@ def test_https(tmp_path):
 def test_a_port_in_use_is_named(tmp_path, plain_service):
     with pytest.raises(UnavailableError, match=r"Cannot use DICOM_PORT.*in use"):
         Service(tmp_path, dicom_port=plain_service.settings["dicom_port"]).start()
+
+
+@pytest.mark.own_network
+def test_both_ports_take_ipv4_when_the_host_is_every_ipv6_address(tmp_path):
+    with Service(tmp_path, host="::", api_keys=KEYS, allowed_callers=CALLERS) as service:
+        assert service.push(chest()).Status == 0
+        assert status(service, "GET", "/studies", "read-secret") == 200

@@ -65,6 +65,7 @@ def test_other_bad_requests(service):
     assert_problem(service.http.post("/detect", content=unfinished, headers=multipart), 422, "cut short")
     assert_problem(service.http.post("/detect", content=b"junk", headers=multipart), 422, "multipart")
     assert_problem(service.http.post("/detect", content=b"x"), 415, "application/dicom")
+    assert_problem(service.http.put("/cad-systems/a", data={"a": "b"}), 422, "application/json")
     assert_problem(service.detect(chest(Rows=60_000, Columns=60_000)), 413, "limit")
     assert_problem(service.http.get("/studies/1.2/markers?min_score=nan"), 422, "min_score")
     assert_problem(service.http.get("/studies/1.2/markers"), 404, "No study")

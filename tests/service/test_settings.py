@@ -45,3 +45,13 @@ def test_a_wrong_setting_is_named_and_its_value_is_not(monkeypatch, name, value,
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
     assert {name.upper() for name in Settings.model_fields} <= set(re.findall(r"`([A-Z_]+)`", page))
+
+
+@pytest.mark.parametrize("page", ["pacs.md", "settings.md"])
+def test_a_documented_example_needs_only_a_key_and_does_not_start_without_one(tmp_path, page):
+    example = re.search(r"```toml(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text(), re.S)[1]
+    (file := tmp_path / "nodulecad.toml").write_text(example)
+    with pytest.raises(ConfigurationError, match=r"API_KEYS\.0\.KEY"):
+        load_settings(file)
+    file.write_text(example.replace('key = ""', 'key = "secret"'))
+    load_settings(file).check_listening_is_safe()

@@ -160,3 +160,17 @@ def test_backup_and_restore_as_the_guide_says(tmp_path, new_database, pacs):
         assert new.http.get(f"/studies/{analysed.StudyInstanceUID}/report").content == report
         new.delivered(queued.StudyInstanceUID)
         assert new.settled(queued.StudyInstanceUID)["markers"]
+
+
+def test_doctor_before_the_first_start_leaves_a_folder_that_serves_and_can_be_backed_up(tmp_path):
+    service = Service(tmp_path)
+    for _ in range(2):
+        doctor = service.run("doctor")
+        assert doctor.returncode == 0, doctor.stdout
+    with service:
+        assert all((service.settings["data_dir"] / name).exists() for name in ("store-id", "files", "audit"))
+
+
+def test_a_database_that_cannot_be_reached_is_explained_without_its_password(tmp_path):
+    run = Service(tmp_path, database_url=f"postgresql://cad:secret@127.0.0.1:{free_port()}/cad").run("serve")
+    assert (run.returncode, "Connection refused" in run.stderr, "secret" in run.stderr) == (1, True, False)

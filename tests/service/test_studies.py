@@ -43,6 +43,7 @@ def test_search_and_paging(service):
     )
     assert found(service, patient=f"{tag} %") == found(service, patient=f"{tag} o'n") == names[1:2]
     assert found(service, patient=tag, date_from="2020-01-02", date_to="2020-01-02") == names[1:2]
+    assert found(service, patient=tag, date_from="20200102", date_to="20200102") == names[1:2]
     assert found(service, patient=tag, status="done") == names[:1]
     assert found(service, patient="\0' OR 1=1 --") == []
     page = service.http.get("/studies", params={"patient": tag, "limit": 2}).json()

@@ -61,6 +61,8 @@ async def _answer(_request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return problem(error.status_code, str(error.detail), error.headers)
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return problem(422, "Send the body with 'Content-Type: application/json'")
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
         return problem(422, "; ".join(faults).encode(errors="replace").decode())
     if isinstance(error, ClientDisconnect):

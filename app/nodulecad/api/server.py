@@ -45,7 +45,12 @@ def open_doors(runtime: Runtime, pool: WorkerPool) -> Iterator[None]:
         config.load()
     with _starting(f"HTTP_PORT {settings.http_port}"):
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.http_port), family=family, backlog=1024)
+        listener = socket.create_server(
+            (settings.host, settings.http_port),
+            family=family,
+            backlog=1024,
+            dualstack_ipv6=settings.host == "::",
+        )
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with _starting(f"DICOM_PORT {settings.dicom_port}"):
         receiver = _dicom_listener(runtime)

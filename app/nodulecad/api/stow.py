@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from nodulecad.api.dependencies import Caller, Service, StudyUid
 from nodulecad.api.uploads import Part, content_type, received_parts
-from nodulecad.dicom.statuses import status_of
+from nodulecad.dicom.statuses import comment_of, status_of
 from nodulecad.errors import InvalidInputError, UnavailableError
 from nodulecad.pipeline.intake import DicomObject, accept_file
 from nodulecad.pipeline.runtime import Runtime
@@ -83,7 +83,7 @@ def _accept_each(
             if isinstance(error, UnavailableError) and not stored:
                 raise
             item.FailureReason = status_of(error)
-            item.ErrorComment = str(error)[:64]
+            item.ErrorComment = comment_of(error)
             (failed if "ReferencedSOPInstanceUID" in item else unreadable).append(item)
     answer = Dataset()
     sequences = {

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
+from pydantic import BeforeValidator
 from sqlalchemy.orm import Session
 
 from nodulecad.api.dependencies import Caller, InputUid, Service, StudyUid
@@ -22,6 +23,8 @@ router = APIRouter(tags=["Studies"])
 
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=500)]
+Day = Annotated[date, BeforeValidator(date.fromisoformat)]
+"""With or without hyphens. Pydantic would take DICOM's form for a number of seconds."""
 
 _SHOWN_FIELDS = (
     "patient_id",
@@ -43,9 +46,9 @@ def search(
     ] = "",
     accession: Annotated[str, Query(max_length=64, description="Part of the accession number.")] = "",
     date_from: Annotated[
-        date | None, Query(description="Of the study, or of its arrival if it has none.")
+        Day | None, Query(description="Of the study, or of its arrival if it has none.")
     ] = None,
-    date_to: date | None = None,
+    date_to: Day | None = None,
     status: Status | None = None,
     order: Literal["time", "suspicion"] = "time",
     offset: Offset = 0,

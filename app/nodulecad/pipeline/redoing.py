@@ -28,7 +28,10 @@ def reanalyse(runtime: Runtime, study_uid: str, uid: str | None, actor: Actor, *
         study = find_study(session, study_uid, lock=True)
         rows = [r for r in analysable(session, study, uid) if r.status is Status.FAILED or not failed_only]
         if not rows:
-            raise ConflictError(f"The study holds no such {'failed ' * failed_only}radiograph or marker list")
+            raise ConflictError(
+                f"The study holds no such {'failed ' * failed_only}radiograph or marker list. "
+                "An image that has expired must be sent again"
+            )
         runtime.audit.record(actor, "reanalyse", study_uid)
         for row in rows:
             schedule(runtime, session, row)
@@ -40,6 +43,8 @@ def resend(runtime: Runtime, study_uid: str, destination: str | None, actor: Act
     configured = {target.label for target in runtime.settings.destinations}
     with runtime.transaction() as session:
         study = find_study(session, study_uid, lock=True)
+        if not any(destination in (None, label) for label in configured):
+            raise ConflictError("DESTINATIONS has no such destination")
         started = 0
         for row in inputs_of(session, study, InputKind.RADIOGRAPH, InputKind.CT):
             routes = routes_for(runtime, study, row.caller)

@@ -57,7 +57,7 @@ def _pair(database: Database, files: FileStore) -> None:
         if not database.is_sqlite:
             session.execute(text("LOCK TABLE store"))
         stored = session.scalar(select(Store.id))
-        if stored is None and not any((files.root / "files").iterdir()):
+        if stored is None and files.is_empty():
             stored = uuid.uuid4().hex
             file.write_text(stored)
             files.sync(file)

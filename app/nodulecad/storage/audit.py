@@ -22,6 +22,7 @@ class AuditLog:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        folder.mkdir(0o700, exist_ok=True)
 
     def record(self, actor: Actor, action: str, *study_uids: str) -> None:
         """Raises ``UnavailableError`` where it cannot, so that nothing is shown without a trace."""

@@ -73,6 +73,11 @@ class Database:
         from alembic.config import Config
         from alembic.util import CommandError
 
+        try:
+            self.engine.connect().close()
+        except exc.OperationalError as error:  # No statement has run yet, so the cause quotes no data.
+            cause = str(error.orig).partition("\n")[0]
+            raise UnavailableError(f"The database is unavailable; check DATABASE_URL. {cause}") from error
         with self.writing() as session:
             if not self.is_sqlite:
                 session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})

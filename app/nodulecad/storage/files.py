@@ -44,6 +44,10 @@ class FileStore:
     def path(self, name: str) -> Path:
         return self.root.joinpath("files", name[:8], name)
 
+    def is_empty(self) -> bool:
+        """A day's folder stays when its files have gone."""
+        return not any(self.root.glob("files/*/*"))
+
     def free_bytes(self) -> int:
         with disk_faults():
             return shutil.disk_usage(self.root).free

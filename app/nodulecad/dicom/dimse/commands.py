@@ -13,7 +13,7 @@ from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 from nodulecad.dicom.dimse.link import ProtocolError
 from nodulecad.dicom.elements import ElementReader
-from nodulecad.dicom.values import integer, one_line, text
+from nodulecad.dicom.values import integer, text
 from nodulecad.errors import InvalidInputError
 
 C_STORE, C_ECHO = 0x0001, 0x0030
@@ -89,7 +89,7 @@ class Command:
         """``numbers`` are by element number; the group is 0."""
         values = {element: struct.pack("<H", number) for element, number in numbers.items()} | {
             0x0002: _padded(self.class_uid),
-            0x0902: _padded(one_line(comment), b" "),
+            0x0902: _padded(comment, b" "),
             0x1000: _padded(self.instance_uid),
         }
         group = b"".join(struct.pack("<HHL", 0, tag, len(v)) + v for tag, v in sorted(values.items()) if v)

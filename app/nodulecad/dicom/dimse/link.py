@@ -1,5 +1,6 @@
 """The PDUs on one connection (PS3.8 9.3), read in bounded memory."""
 
+import errno
 import socket
 import struct
 from collections.abc import Container, Iterator
@@ -38,13 +39,13 @@ class Link:
         header = self._read(_PDU_HEADER.size)
         kind, length = _PDU_HEADER.unpack(header)
         if kind == _ABORT:
-            raise ConnectionAbortedError
+            raise ConnectionAbortedError(errno.ECONNABORTED, "The peer aborted")
         if kind not in kinds or length > PDU_BYTES:
             raise ProtocolError("What the peer sent first is not how a DICOM association begins")
         return header + self._read(length)
 
     def has_more(self) -> bool:
-        """Wait for a fragment. False where the peer releases the association instead, which is confirmed."""
+        """Wait for a fragment. False where the peer ends the association instead; a release is confirmed."""
         while not self._left_in_pdu:
             kind, length = _PDU_HEADER.unpack(self._read(_PDU_HEADER.size))
             if kind == _RELEASE_RQ:
@@ -52,7 +53,7 @@ class Link:
                 self.send(_PDU_HEADER.pack(_RELEASE_RP, 4) + bytes(4))
                 return False
             if kind == _ABORT:
-                raise ConnectionAbortedError
+                return False
             if kind != _P_DATA:
                 raise ProtocolError("The peer sent an unexpected PDU")
             self._left_in_pdu = length
@@ -63,7 +64,9 @@ class Link:
         control = 0
         while not control & _IS_LAST:
             if not self.has_more():
-                raise ConnectionAbortedError
+                raise ConnectionAbortedError(
+                    errno.ECONNABORTED, "The peer ended the association in mid-message"
+                )
             length, self.context_id, control = _VALUE_HEADER.unpack(self._read(_VALUE_HEADER.size))
             self._left_in_pdu -= 4 + length
             if length < 2 or self._left_in_pdu < 0:
@@ -104,5 +107,5 @@ class Link:
     def _read(self, count: int) -> bytes:
         data = self._stream.read(count)
         if len(data) < count:
-            raise ConnectionResetError
+            raise ConnectionResetError(errno.ECONNRESET, "The connection was closed")
         return data

@@ -94,6 +94,7 @@ class Receiver(socketserver.ThreadingTCPServer):
                     logging.WARNING,
                     address=address,
                     ae_title=caller,
+                    called_ae_title=request.called_ae_title,
                     cause=rejection.name,
                 )
                 rejection.send(link)

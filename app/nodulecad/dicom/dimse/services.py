@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 from nodulecad.dicom.dimse.commands import C_STORE, Command
 from nodulecad.dicom.dimse.link import Link, ProtocolError
 from nodulecad.dicom.dimse.terms import Terms
-from nodulecad.dicom.statuses import SUCCESS, status_of
+from nodulecad.dicom.statuses import SUCCESS, comment_of, status_of
 from nodulecad.errors import InvalidInputError, NodulecadError
 from nodulecad.logs import describe, event
 
@@ -50,9 +50,9 @@ def serve(link: Link, terms: Terms, storage: Storage[S], ae_title: str, address:
                     raise file
                 storage.accept(file, ae_title, address)
             except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a status
-                status, comment = status_of(error), describe(error)
+                status, comment = status_of(error), comment_of(error)
                 unexpected = None if isinstance(error, NodulecadError) else error
-                event("object refused", logging.WARNING, unexpected, ae_title=ae_title, cause=comment)
+                event("object refused", logging.WARNING, unexpected, ae_title=ae_title, cause=describe(error))
         for _ in data:  # A refusal has to wait for the end of the message.
             pass
         link.send_part(command.response(status, comment), link.context_id, terms.largest_pdu, command=True)
