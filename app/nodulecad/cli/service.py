@@ -1,5 +1,6 @@
 """Running the service."""
 
+import gc
 import os
 import signal
 import sys
@@ -83,6 +84,7 @@ def _run(config: Path | None, *, listen: bool) -> NoReturn:
             if listen:
                 running.enter_context(open_doors(runtime, pool))
                 doors = settings.model_dump(include={"host", "http_port", "dicom_port", "ae_title"})
+            gc.freeze()  # The collector need not walk the libraries' own objects again and again.
             event("ready", version=__version__, workers=settings.workers, notice=RESEARCH_NOTICE, **doors)
             stop.wait()
             event("draining")

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from nodulecad.dicom.reports.formats import ReportFormat
@@ -12,6 +12,8 @@ from nodulecad.pipeline.senders import Sender
 from nodulecad.settings import Destination
 from nodulecad.storage.studies import reports_of
 from nodulecad.storage.tables import Delivery, DeliveryStatus, Document, Input, InputKind, Report, Study, now
+
+_DELIVERIES = select(Delivery).join(Report).where(Report.input_id == bindparam("input_id"))
 
 
 def route(runtime: Runtime, session: Session, study: Study, row: Input, sender: Sender) -> None:
@@ -43,7 +45,7 @@ def plan_deliveries(runtime: Runtime, session: Session, row: Input) -> None:
     if not reports:
         return
     report = reports[0]
-    earlier = session.scalars(select(Delivery).join(Report).where(Report.input_id == row.id)).all()
+    earlier = session.scalars(_DELIVERIES, {"input_id": row.id}).all()
     planned = {(d.destination, d.format) for d in earlier if d.report_id == report.id}
     for target in row.routes:
         name = target["destination"]

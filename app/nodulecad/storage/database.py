@@ -51,12 +51,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Session]:
         """One consistent view: a status and its markers always belong together."""
-        with _outages(), Session(self.engine) as session:
+        with _outages(), Session(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
                 session.connection().exec_driver_sql("BEGIN")
             else:
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
             yield session
+            session.commit()  # After a rollback, psycopg would prepare all its statements anew.
 
     @contextmanager
     def writing(self) -> Iterator[Session]:

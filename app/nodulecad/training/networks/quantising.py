@@ -9,7 +9,9 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-_BACKBONE = "/layer"
+_BACKBONE, _FIRST = "/layer", "/layer1/layer1.0/conv1/"
+_LEVELS = 64
+"""Either side of zero. With 7-bit weights no sum saturates, so processors with and without VNNI agree."""
 
 
 class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -21,21 +23,43 @@ class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(source: Path, examples: Sequence[NDArray[np.float32]], target: Path) -> None:
-    """The stem and the head stay in floating point: they cost little, and rounded scores would tie."""
+    """Both ends stay in floating point: they cost little, early errors grow, and scores would tie."""
     with TemporaryDirectory() as folder:
         folded = Path(folder, "folded.onnx")
         quantization.quant_pre_process(source, folded, skip_symbolic_shape=True)
+        model = onnx.load(folded)
+        nodes = [
+            n for n in model.graph.node if n.name.startswith(_BACKBONE) and not n.name.startswith(_FIRST)
+        ]
+        kernels = {node.input[1] for node in nodes if node.op_type == "Conv"}
+        for weights in model.graph.initializer:
+            if weights.name in kernels:
+                rounded = round_kernels(onnx.numpy_helper.to_array(weights))
+                weights.CopyFrom(onnx.numpy_helper.from_array(rounded, weights.name))
+        onnx.save(model, folded)
         quantization.quantize_static(
             folded,
             target,
             _Examples(examples),
-            nodes_to_quantize=[
-                node.name for node in onnx.load(folded).graph.node if node.name.startswith(_BACKBONE)
-            ],
+            nodes_to_quantize=[node.name for node in nodes],
             per_channel=True,
-            # With 7-bit weights no sum saturates, so processors with and without VNNI agree.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
             extra_options={"CalibMovingAverage": True},
         )
+
+
+def round_kernels(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(outputs, inputs, rows, columns) on each output's grid, with each kernel's sum kept as well as can be.
+
+    Neighbouring activations are alike, so a kernel's errors then cancel (SQuant; Guo et al., ICLR 2022).
+    """
+    step = np.abs(weights).max(axis=(1, 2, 3)).reshape(-1, 1, 1).clip(min=1e-12) / _LEVELS
+    exact = weights.reshape(*weights.shape[:2], -1) / step
+    nearest = exact.round()
+    short = exact.sum(axis=2, keepdims=True).round() - nearest.sum(axis=2, keepdims=True)
+    # Those that came closest to being rounded the other way make up the difference.
+    turn = ((nearest - exact) * np.sign(short)).argsort(axis=2).argsort(axis=2)
+    levels = nearest + np.sign(short) * (turn < np.abs(short))
+    return np.asarray(levels * step, np.float32).reshape(weights.shape)
