@@ -68,7 +68,7 @@ def measure(folder, scale):
     count = round(40 * scale)
     receivers = {"nodulecad": our_port, "Orthanc": orthanc_port, "pynetdicom": pynetdicom_port}
     seconds = {name: [] for name in receivers}
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if scale <= 1 else 1):
         for name, receiver in receivers.items():
             (folder / name).mkdir()
             os.sync()

@@ -1,5 +1,7 @@
 """Two worker processes against one, on PostgreSQL, each working off the same backlog."""
 
+import os
+import shutil
 import time
 from contextlib import ExitStack, closing
 
@@ -23,11 +25,23 @@ def rate(folder, postgres, files, workers, count):
             stack.enter_context(Service(folder / str(number), "worker", **settings))
         start, before = time.perf_counter(), pacs.received.qsize()
         eventually(lambda: pacs.received.qsize() == count, 60 + count)
-        return (count - before) / (time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+    shutil.rmtree(folder)
+    return (count - before) / seconds
 
 
 def measure(folder, scale):
-    files = workload.radiograph_files(folder / "images")
+    files, count = workload.radiograph_files(folder / "images"), round(100 * scale)
     with closing(Postgres()) as postgres:
-        one, two = (rate(folder / str(n), postgres, files, n, round(70 * n * scale)) for n in (1, 2))
+        one, two = (rate(folder / str(n), postgres, files, n, n * count) for n in (1, 2))
     yield f"one worker {one:.2f} images/s, two {two:.2f}, {two / one:.2f} times"
+
+    # Above, one worker leaves a whole core to the database, the PACS and its own bookkeeping.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        with closing(Postgres()) as postgres:
+            alone = rate(folder / "one core", postgres, files, 1, count)
+    finally:
+        os.sched_setaffinity(0, cores)
+    yield f"one worker with everything on one core {alone:.2f} images/s; two {two / alone:.2f} times that"

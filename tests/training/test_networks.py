@@ -135,3 +135,15 @@ def test_a_shadow_is_centred_and_of_the_size_asked_for(small_data, diameter):
         assert 2 * np.sqrt((shadow > 0.1).sum() / np.pi) == pytest.approx(diameter, rel=0.1, abs=1.2)
         centre = [(axis * shadow).sum() / shadow.sum() for axis in np.indices(shadow.shape)]
         np.testing.assert_allclose(centre, len(shadow) // 2, atol=0.03 * diameter)
+
+
+def test_rounded_kernels_lie_on_the_grid_and_keep_their_sums(torch):
+    from nodulecad.training.networks.quantising import round_kernels
+
+    weights = np.random.default_rng(0).normal(size=(8, 16, 3, 3)).astype(np.float32)
+    step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / 64
+    exact, levels = weights / step, round_kernels(weights) / step
+    np.testing.assert_allclose(levels, levels.round(), atol=1e-3)
+    assert np.abs(levels).max() < 64.001
+    assert np.abs(levels - exact).max() < 1
+    assert np.abs((levels - exact).sum(axis=(2, 3))).max() < 0.501

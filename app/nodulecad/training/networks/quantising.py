@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-_BACKBONE, _FIRST = "/layer", "/layer1/layer1.0/conv1/"
+_BACKBONE = "/layer"
 _LEVELS = 64
 """Either side of zero. With 7-bit weights no sum saturates, so processors with and without VNNI agree."""
 
@@ -23,14 +23,12 @@ class _Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(source: Path, examples: Sequence[NDArray[np.float32]], target: Path) -> None:
-    """Both ends stay in floating point: they cost little, early errors grow, and scores would tie."""
+    """The stem and the head stay in floating point: they cost little, and rounded scores would tie."""
     with TemporaryDirectory() as folder:
         folded = Path(folder, "folded.onnx")
         quantization.quant_pre_process(source, folded, skip_symbolic_shape=True)
         model = onnx.load(folded)
-        nodes = [
-            n for n in model.graph.node if n.name.startswith(_BACKBONE) and not n.name.startswith(_FIRST)
-        ]
+        nodes = [node for node in model.graph.node if node.name.startswith(_BACKBONE)]
         kernels = {node.input[1] for node in nodes if node.op_type == "Conv"}
         for weights in model.graph.initializer:
             if weights.name in kernels:
