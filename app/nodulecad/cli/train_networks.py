@@ -50,7 +50,7 @@ def chest(data: Data, out: Out, work: Work = _WORK, steps: Steps = 2400, seed: S
 
 
 @commands.command()
-def network(data: Data, out: Out, work: Work = _WORK, steps: Steps = 4500, seed: Seed = 0) -> None:
+def network(data: Data, out: Out, work: Work = _WORK, steps: Steps = 12300, seed: Seed = 0) -> None:
     """Train the lesion network from ImageNet weights, and measure its operating points."""
     _need_torch()
     from nodulecad.training.datasets import read_dataset

@@ -18,7 +18,7 @@ def add_devices(rng: np.random.Generator, picture: Picture, lesions: NDArray[np.
     """Draw a few in place. Leads may cross a lesion (x, y, diameter in pixels), but no device hides one."""
     for _ in range(rng.integers(1, 7)):
         x, y = rng.uniform(0.1, 0.9, 2) * picture.shape[::-1]
-        radius = float(np.exp(rng.uniform(np.log(3), np.log(12))))
+        radius = float(np.exp(rng.uniform(np.log(3), np.log(12 if rng.random() < 0.8 else 28))))
         if (np.hypot(*(lesions[:, :2] - (x, y)).T) < lesions[:, 2] / 2 + 2 * radius + 4).any():
             continue
         angle, side = rng.uniform(0, 360), 2 * round(4 * radius) + 1
@@ -30,7 +30,7 @@ def add_devices(rng: np.random.Generator, picture: Picture, lesions: NDArray[np.
             @ translation(-side / 2, -side / 2)
         )
         shadow = cv2.GaussianBlur(resample(_device(rng), to_canvas, (side, side), fill=0.0), (0, 0), 0.5)
-        add_shadow(picture, np.asarray(shadow), x, y, rng.uniform(0.25, 0.85), rng.uniform(1.05, 1.3))
+        add_shadow(picture, np.asarray(shadow), x, y, rng.uniform(0.17, 0.8), rng.uniform(1.05, 1.3))
         if rng.random() < 0.5:
             _add_lead(rng, picture, x, y)
 
@@ -41,7 +41,7 @@ def _device(rng: np.random.Generator) -> Picture:
     middle = (_MIDDLE, _MIDDLE)
     cv2.circle(canvas, middle, _RADIUS, (rng.uniform(0.3, 0.8),), cv2.FILLED)
     kind = rng.integers(4)
-    if kind == 0:  # A snap or a port.
+    if kind == 0:  # A snap, a port or a pacemaker.
         cv2.circle(canvas, middle, _RADIUS, (rng.uniform(0.6, 1),), int(rng.integers(2, 7)))
         stud = (_MIDDLE + int(rng.integers(-4, 5)), _MIDDLE)
         cv2.circle(canvas, stud, int(rng.integers(5, 11)), (1,), int(rng.choice([cv2.FILLED, 4])))

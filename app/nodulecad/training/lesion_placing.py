@@ -32,7 +32,7 @@ def add_lesions(
     lesions = list(present)
     for diameter_mm in sorted((_diameter_mm(rng) for _ in range(count)), reverse=True):
         diameter = diameter_mm / MM_PER_PX
-        kind = rng.choice(4, p=(0.76, 0.1, 0.11, 0.03) if diameter_mm < 25 else (0.52, 0.22, 0.09, 0.17))
+        kind = rng.choice(4, p=(0.76, 0.1, 0.11, 0.03) if diameter_mm < 25 else (0.57, 0.22, 0.09, 0.12))
         choices = places[kind] if len(places[kind]) else places[_IN_LUNG]
         y, x = choices[rng.integers(len(choices))] + 0.5
         if any(np.hypot(x - px, y - py) < 0.6 * (diameter + size) + 12 for px, py, size in lesions):

@@ -14,7 +14,7 @@ from nodulecad.training.scenes import Scene
 
 _LESIONS_PER_SCENE = 5.0
 _REAL_WEIGHT = 2.0
-_MASS_WEIGHT = 2.0
+_MASS_WEIGHT = 1.5
 
 
 def lesion_loss(maps: Tensor, scenes: Sequence[Scene]) -> Tensor:

@@ -2,7 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +21,7 @@ from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_plane
 from nodulecad.training.fields import Field
 from nodulecad.training.lesion_placing import add_lesions
 from nodulecad.training.mining import hard_negatives, label_lesions
-from nodulecad.training.networks.fitting import Run, export, fit, load_exported, tensor
+from nodulecad.training.networks.fitting import DEVICE, Run, export, fit, load_exported, mean_weights, tensor
 from nodulecad.training.networks.lesion_loss import lesion_loss
 from nodulecad.training.networks.lesion_network import LesionNetwork
 from nodulecad.training.networks.quantising import quantise
@@ -34,8 +36,24 @@ _NORMAL_PER_BATCH = 3
 _QUANTISING_SCENES = 24
 _CALIBRATION_DRAWS = 250
 _FINE_TUNING_RATE = 2e-4
-_ROUNDS = ((0.33, 1.5e-3), (0.33, 1e-3), (0.34, 6e-4))
-"""Each round's share of the steps, and its learning rate."""
+
+
+class _Round(NamedTuple):
+    """``share`` of the steps go to each of its ``runs``, which start alike and whose weights are averaged."""
+
+    share: float
+    learning_rate: float
+    all_layers: bool = False
+    runs: int = 1
+
+
+_ROUNDS = (
+    _Round(0.122, 1.5e-3, all_layers=True),
+    _Round(0.122, 1e-3),
+    _Round(0.122, 6e-4),
+    _Round(0.228, 1e-3, all_layers=True),
+    _Round(0.203, 6e-4, runs=2),
+)
 
 
 def train_lesions(
@@ -48,7 +66,7 @@ def train_lesions(
     normal, held_out = _hold_out(fields)
     reported = [field for field in fields if not field.complete]
     real: list[Field] = []
-    for index, (share, rate) in enumerate(_ROUNDS):
+    for index, plan in enumerate(_ROUNDS):
         # Each round has a folder of its own, so that a resumed run mines with the same weights.
         folder = work / f"round-{index + 1}"
         pool = list(normal)
@@ -56,10 +74,20 @@ def train_lesions(
             earlier = NetworkMethod(work / f"round-{index}")
             real = label_lesions(earlier, reported, held_out)
             pool += hard_negatives(earlier, normal)
-        count = max(1, round(share * steps))
-        run = Run(checkpoint=folder / "network.pt", steps=count, learning_rate=rate, seed=seed + index)
-        fit_round(network, pool, real, simulator, run)
-        network.freeze_early_stages()
+        network.requires_grad_()
+        if not plan.all_layers:
+            network.freeze_early_stages()
+        copies = [deepcopy(network) for _ in range(plan.runs)]
+        for number, copy in enumerate(copies):
+            run = Run(
+                checkpoint=folder / f"run-{number + 1}.pt",
+                steps=max(1, round(plan.share * steps)),
+                learning_rate=plan.learning_rate,
+                seed=seed + index + 100 * number,
+            )
+            fit_round(copy, pool, real, simulator, run)
+        network.to(DEVICE).load_state_dict(mean_weights(copies))
+        export(network, _SHAPE, folder / NETWORK_FILE)
     _calibrate(network, held_out, simulator, folder, seed)
     _publish(network, normal, simulator, out, seed)
 
@@ -85,6 +113,7 @@ def fine_tune(
     folder = work / f"fine-tune-{zlib.crc32(inputs.encode()):08x}"
     run = Run(checkpoint=folder / "network.pt", steps=steps, learning_rate=_FINE_TUNING_RATE, seed=seed)
     fit_round(network, normal, [field for field in fields if len(field.lesions)], simulator, run)
+    export(network, _SHAPE, folder / NETWORK_FILE)
     _calibrate(network, held_out, simulator, folder, seed)
     _publish(network, normal, simulator, out, seed)
 
@@ -106,7 +135,6 @@ def fit_round(
         return lesion_loss(network(tensor([input_planes(s.picture, s.top) for s in scenes])), scenes)
 
     fit(network, loss, run)
-    export(network, _SHAPE, run.checkpoint.parent / NETWORK_FILE)
 
 
 def _hold_out(fields: Sequence[Field]) -> tuple[list[Field], list[Field]]:
