@@ -12,6 +12,7 @@ from nodulecad.radiograph.lung_fields import Lungs
 from nodulecad.radiograph.model_files import model_file, run_network
 from nodulecad.radiograph.network.peaks import find_peaks, mirrored, one_per_lesion
 from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, input_planes, search_region
+from nodulecad.radiograph.network.tone import usual_tone
 
 NETWORK_FILE = "network.onnx"
 
@@ -44,7 +45,7 @@ class NetworkMethod:
         top, bottom = (
             round(row / _COARSEST_STRIDE) * _COARSEST_STRIDE for row in (used[0] - 8, used[-1] + 4)
         )
-        thorax = field[top:bottom, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
+        thorax = usual_tone(field, region)[top:bottom, _SIDE_MARGIN_PX:-_SIDE_MARGIN_PX]
 
         planes = input_planes(np.ascontiguousarray(thorax), top)
         maps = run_network(self.files[0], planes)
