@@ -60,9 +60,13 @@ def test_a_turned_or_inverted_chest_is_analysed_as_if_upright(detector, pixels, 
         expected[:, :2] = np.column_stack([expected[:, 1], columns - expected[:, 0]])
         rows, columns = columns, rows
     # Inverting rounds the grey values anew, which the 8-bit network can turn into a few percent of a size.
-    np.testing.assert_allclose(circles(found.shown())[:, :2], expected[:, :2], atol=2)
-    np.testing.assert_allclose(circles(found.shown())[:, 2], expected[:, 2], rtol=0.05)
-    assert [marker.side for marker in found.shown()] == [marker.side for marker in upright.shown()]
+    # Markers with all but equal scores may change places, so they are paired by position.
+    assert len(found.shown()) == len(expected)
+    apart = np.linalg.norm(expected[:, np.newaxis, :2] - circles(found.shown())[:, :2], axis=2)
+    paired = [found.shown()[index] for index in apart.argmin(axis=1)]
+    np.testing.assert_allclose(circles(paired)[:, :2], expected[:, :2], atol=2)
+    np.testing.assert_allclose(circles(paired)[:, 2], expected[:, 2], rtol=0.05)
+    assert [marker.side for marker in paired] == [marker.side for marker in upright.shown()]
 
 
 def test_the_side_is_the_patient_s_when_the_header_says_mirrored(detector, pixels, upright):
