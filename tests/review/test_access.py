@@ -64,6 +64,20 @@ def test_the_page_asks_for_a_key_and_for_a_better_one_to_write(locked_service, p
     expect(page.locator(".mark")).to_have_count(0)
 
 
+def test_a_dismissed_prompt_stays_away_when_a_slower_call_is_refused_too(locked_service, page):
+    uid, _ = analysed(locked_service)
+    held = []
+    page.route("**/feedback", lambda route: held.append(route), times=1)
+    open_study(page, locked_service, uid, "dialog")
+    press(page, "Escape")
+    expect(button(page, "Enter a key")).to_be_visible()
+
+    with page.expect_request_finished(lambda request: request.url.endswith("/feedback")):
+        held[0].continue_()
+    page.evaluate(FETCH, ["health", {}])  # By its end, the page has dealt with the refusal.
+    assert page.get_by_role("dialog").count() == 0
+
+
 def test_no_request_leaves_the_origin(service, page):
     uid, _ = analysed(service)
     addresses = []

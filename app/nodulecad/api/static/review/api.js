@@ -3,7 +3,9 @@
 import { askForKey } from "./dialogs.js";
 import { h } from "./dom.js";
 
-let keyPrompt = null;
+// The latest prompt for a key, and the latest that the user has answered or dismissed.
+let latestPrompt = null;
+let closedPrompt = null;
 
 export class ApiError extends Error {
   constructor(message, status) {
@@ -17,15 +19,16 @@ export async function call(method, path, { query = {}, body, type, signal } = {}
   const given = Object.entries(query).filter(([, value]) => value !== "" && value != null);
   const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
   for (;;) {
-    const key = sessionStorage.getItem("key");
+    const [key, promptBefore] = [sessionStorage.getItem("key"), closedPrompt];
     const headers = { ...(key && { Authorization: `Bearer ${key}` }), ...(type && { "Content-Type": type }) };
     const response = await fetch(url, { method, headers, body, signal }).catch((error) => {
       throw error.name === "AbortError" ? error : new ApiError("The service cannot be reached");
     });
     if (response.ok) return response;
     const problem = await response.json().catch(() => ({}));
+    signal?.throwIfAborted();
     const reason = whyAnotherKey(response.status, problem, key);
-    if (!reason || !(await obtainKey(key, reason))) {
+    if (!reason || !(await obtainKey(promptBefore, reason))) {
       const detail = response.status === 401 ? "An API key is needed" : problem.detail;
       throw new ApiError(detail ?? `The service answered with status ${response.status}`, response.status);
     }
@@ -37,16 +40,17 @@ function whyAnotherKey(status, problem, key) {
   return status === 403 && /write role/.test(problem.detail) && "This needs a key with the write role.";
 }
 
-/** Calls that are refused together share one prompt. */
-async function obtainKey(refused, reason) {
-  if (sessionStorage.getItem("key") !== refused) return true;
-  keyPrompt ??= askForKey(reason).then((key) => {
-    keyPrompt = null;
-    if (key) sessionStorage.setItem("key", key);
-    dispatchEvent(new Event("identitychange"));
-    return Boolean(key);
-  });
-  return keyPrompt;
+/** Calls that were sent before a prompt closed share its outcome, however late they are refused. */
+function obtainKey(promptBefore, reason) {
+  if (latestPrompt === promptBefore) {
+    latestPrompt = askForKey(reason).then((key) => {
+      closedPrompt = latestPrompt;
+      if (key) sessionStorage.setItem("key", key);
+      dispatchEvent(new Event("identitychange"));
+      return Boolean(key);
+    });
+  }
+  return latestPrompt;
 }
 
 export async function getJson(path, query, signal) {
