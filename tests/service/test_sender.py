@@ -80,3 +80,18 @@ def test_any_other_answer_names_its_cause(answer, cause):
             connection.sendall(answer)
         with pytest.raises(DeliveryError, match=cause):
             echo.result()
+
+
+@pytest.mark.parametrize(
+    ("answer", "last_words"),
+    [(b"\3\0\0\0\0\4\0\1\1\3", b""), (b"HTTP/1.1 400 Bad Request\r\n\r\n", b"\7\0\0\0\0\4\0\0\2\0")],
+    ids=["rejected", "aborted"],
+)
+def test_an_association_that_never_began_is_not_released(answer, last_words):
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as caller:
+        echo = caller.submit(node(server.getsockname()[1]).echo)
+        with server.accept()[0] as connection, connection.makefile("rb") as stream:
+            stream.read(int.from_bytes(stream.read(6)[2:]))
+            connection.sendall(answer)
+            assert stream.read() == last_words
+        assert isinstance(echo.exception(), DeliveryError)

@@ -59,14 +59,18 @@ class DicomNode:
     def _association(self, sop_class: str) -> Iterator[tuple[Link, Terms]]:
         with self._connect() as connection, closing(Link(connection)) as link:
             try:
-                yield link, self._negotiate(link, sop_class)
+                terms = self._negotiate(link, sop_class)
+                try:
+                    if terms.syntaxes.get(_CONTEXT) not in _SYNTAXES:
+                        raise DeliveryError(f"The destination does not accept {UID(sop_class).name}")
+                    yield link, terms
+                except DeliveryError:
+                    link.release()
+                    raise
+                link.release()
             except (OSError, ProtocolError) as error:
                 link.abort()
                 raise DeliveryError(f"The destination {_fault(error)}") from error
-            except DeliveryError:
-                link.release()
-                raise
-            link.release()
 
     def _connect(self) -> socket.socket:
         try:
@@ -92,10 +96,7 @@ class DicomNode:
             answer = A_ASSOCIATE_AC()
             answer.decode(encoded)
             stated = answer.to_primitive()
-            terms = Terms.of(stated, peer=stated)
-        if terms.syntaxes.get(_CONTEXT) not in _SYNTAXES:
-            raise DeliveryError(f"The destination does not accept {UID(sop_class).name}")
-        return terms
+            return Terms.of(stated, peer=stated)
 
 
 def _reason(encoded: bytes) -> str:

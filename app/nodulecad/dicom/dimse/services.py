@@ -44,11 +44,11 @@ def serve(link: Link, terms: Terms, storage: Storage[S], ae_title: str, address:
         data = link.receive((link.context_id,), command=False) if command.has_data_set else iter(())
         status, comment = SUCCESS, ""
         if command.field == C_STORE:
-            file = _spooled(command, terms.syntaxes[link.context_id], data, storage)
             try:
-                if isinstance(file, NodulecadError):
-                    raise file
+                file = _spooled(command, terms.syntaxes[link.context_id], data, storage)
                 storage.accept(file, ae_title, address)
+            except (OSError, ProtocolError):  # The link has failed, so no status can be sent.
+                raise
             except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a status
                 status, comment = status_of(error), comment_of(error)
                 unexpected = None if isinstance(error, NodulecadError) else error
@@ -58,19 +58,15 @@ def serve(link: Link, terms: Terms, storage: Storage[S], ae_title: str, address:
         link.send_part(command.response(status, comment), link.context_id, terms.largest_pdu, command=True)
 
 
-def _spooled(command: Command, syntax: str, data: Iterator[bytes], storage: Storage[S]) -> S | NodulecadError:
-    """The data set as a DICOM file, or why it could not be written. A fault of the link is raised."""
+def _spooled(command: Command, syntax: str, data: Iterator[bytes], storage: Storage[S]) -> S:
+    """The data set as a DICOM file."""
     if not command.has_data_set:
-        return InvalidInputError("The request has no data set")
-    file = None
+        raise InvalidInputError("The request has no data set")
+    file = storage.new_file()
     try:
-        file = storage.new_file()
         for piece in chain([command.file_start(syntax)], data):
             file.write(piece)
-    except Exception as error:
-        if file is not None:
-            file.discard()
-        if isinstance(error, ProtocolError) or not isinstance(error, NodulecadError):
-            raise
-        return error
+    except Exception:
+        file.discard()
+        raise
     return file
