@@ -11,7 +11,8 @@ from nodulecad.radiograph.scale_space.gaussian import blur
 from nodulecad.training.simulation import NoduleSimulator, add_shadow
 from nodulecad.training.thumbnails import smooth_noise
 
-_IN_LUNG, _AT_EDGE, _HIDDEN, _CENTRAL = range(4)
+_IN_LUNG, _HIDDEN = 0, 2
+"""Of the kinds of place: in a lung, at its edge, hidden, and central."""
 
 
 def add_lesions(

@@ -80,6 +80,7 @@ def train_lesions(
         copies = [deepcopy(network) for _ in range(plan.runs)]
         for number, copy in enumerate(copies):
             run = Run(
+                # Every plan has a network.pt, so a folder from another plan is refused, not half used.
                 checkpoint=folder / (f"network-{number + 1}.pt" if number else "network.pt"),
                 steps=max(1, round(plan.share * steps)),
                 learning_rate=plan.learning_rate,
