@@ -7,6 +7,7 @@ once, and may run twice.
 from collections.abc import Callable, Collection, Mapping
 from contextvars import Context
 from enum import StrEnum
+from threading import get_ident
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from sqlalchemy.orm import Session
@@ -50,7 +51,8 @@ class JobQueue:
             retry_connection_errors=False,
         )
         self._served: dict[str, int] = {}
-        self._in_hand: list[str] = []
+        self._analysing: set[int] = set()
+        """The threads that hold an analysis that nobody waits for."""
 
     def migrate(self) -> None:
         DBOS.migrate(self._database.url.render_as_string(hide_password=False))
@@ -71,7 +73,8 @@ class JobQueue:
 
         Claiming jobs costs much the same for one as for many, so a backlog is left to be claimed in batches.
         """
-        backlog = self._in_hand.count(Task.ANALYSE) > self._served.get(ANALYSIS_QUEUE, 0) // 3
+        workers = self._served.get(ANALYSIS_QUEUE, 0) // JOBS_PER_WORKER
+        backlog = len(self._analysing) > 2 * workers
         for queue in session.info.pop("queues", ()):
             if queue in self._served and (queue == INTERACTIVE_QUEUE or not backlog):
                 DBOS.wake_queue(queue)
@@ -82,12 +85,13 @@ class JobQueue:
         # What can crash runs in child processes, so an interrupted job is not to blame and is never parked.
         @DBOS.workflow(name="job", max_recovery_attempts=None)
         def job(task: str, row: int, revision: int) -> None:
-            self._in_hand.append(task)
+            if task == Task.ANALYSE:
+                self._analysing.add(get_ident())
             try:
                 # A job has nothing to checkpoint, so it is no step. Outside DBOS's context it may add jobs.
                 Context().run(run, Task(task), row, revision)
             finally:
-                self._in_hand.remove(task)
+                self._analysing.discard(get_ident())
 
         DBOS(
             config={
@@ -96,7 +100,7 @@ class JobQueue:
                 "executor_id": executor,
                 "system_database_url": self._database.url.render_as_string(hide_password=False),
                 # If a power cut undoes a job's bookkeeping, the job merely runs again.
-                "system_database_engine": self._database.new_engine(durable=False),
+                "system_database_engine": self._database.new_engine(careful=False),
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "enable_otlp": False,

@@ -6,6 +6,7 @@ import uuid
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from nodulecad.dicom.reports.formats import ReportFormat
@@ -15,11 +16,21 @@ from nodulecad.pipeline.pool import WorkerPool
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.work.outcome import Reportable
 from nodulecad.pipeline.work.reports import write_report
-from nodulecad.storage.studies import instances_of, lock_input, reports_of
-from nodulecad.storage.tables import Input, InputKind, Report, ReportFile, Study
+from nodulecad.storage.studies import lock_owner, reports_of
+from nodulecad.storage.tables import Input, InputKind, Instance, Report, ReportFile, Study
 
 _NOT_THE_RESULT = ("model", "other_markers", "false_marks_per_image", "images")
 """A change in these alone does not alter what a reader is told."""
+
+_INGREDIENTS = (
+    select(Report, Input.kind, Study, Instance.file, ReportFile.file)
+    .join_from(Report, Input)
+    .join(Study)
+    .outerjoin(Instance, (Instance.input_id == Input.id) & (Input.kind != InputKind.CT))
+    .outerjoin(ReportFile, (ReportFile.report_id == Report.id) & (ReportFile.format == bindparam("form")))
+    .where(Report.id == bindparam("report_id"))
+    .order_by(Instance.id)
+)
 
 
 def record_report(session: Session, row: Input, result: Reportable) -> None:
@@ -48,38 +59,41 @@ def record_report(session: Session, row: Input, result: Reportable) -> None:
 def report_file(runtime: Runtime, pool: WorkerPool, report_id: int, form: ReportFormat) -> Path:
     """The report in one form, written now if it has not been before."""
     with runtime.database.reading() as session:
-        if written := session.get(ReportFile, (report_id, form)):
-            return runtime.files.path(written.file)
-        report = session.get(Report, report_id)
-        if report is None:
-            raise NotFoundError("The report has been deleted")
-        if report.obstacle:
-            raise ConflictError(report.obstacle)
-        row = session.get_one(Input, report.input_id)
-        identity = identity_of(session.get_one(Study, row.study_id))
-        source = None
-        if row.kind is not InputKind.CT:
-            if not (instances := instances_of(session, row.id)):
-                raise NotFoundError(
-                    "The image has been deleted, so this form of its report cannot be written"
-                )
-            source = runtime.files.path(instances[0].file)
+        report, kind, study, image, written = _ingredients(session, report_id, form)
+    if written:
+        return runtime.files.path(written)
+    if report.obstacle:
+        raise ConflictError(report.obstacle)
+    if image is None and kind is not InputKind.CT:
+        raise NotFoundError("The image has been deleted, so this form of its report cannot be written")
 
+    source = runtime.files.path(image) if image else None
     naming = {
         "uid_seed": report.uid_seed,
         "replaces_seed": report.replaces_seed,
         "created_at": report.created_at,
     }
-    data = pool.run(partial(write_report, form, report.content | naming, identity, source), urgent=True)
+    data = pool.run(
+        partial(write_report, form, report.content | naming, identity_of(study), source), urgent=True
+    )
 
     with runtime.files.create() as file:
         file.write(data)
         file.make_durable()
         with runtime.transaction() as session:
-            if lock_input(session, row.id) is None:
-                raise NotFoundError("The report has been deleted")
-            if written := session.get(ReportFile, (report_id, form)):
-                return runtime.files.path(written.file)
+            lock_owner(session, report.input_id)
+            if written := _ingredients(session, report_id, form)[-1]:
+                return runtime.files.path(written)
             session.add(ReportFile(report_id=report_id, format=form, file=file.name))
             file.has_row = True
     return file.path
+
+
+def _ingredients(
+    session: Session, report_id: int, form: ReportFormat
+) -> tuple[Report, InputKind, Study, str | None, str | None]:
+    """The report, its input's kind, its study, and the files of its radiograph and of this form, if any."""
+    found = session.execute(_INGREDIENTS, {"report_id": report_id, "form": form}).first()
+    if found is None:
+        raise NotFoundError("The report has been deleted")
+    return found

@@ -26,15 +26,21 @@ class Database:
         # SQLite makes a waiting writer sleep and poll. Within a process, a lock hands over at once.
         self._one_writer: AbstractContextManager[object] = Lock() if self.is_sqlite else nullcontext()
 
-    def new_engine(self, *, durable: bool = True) -> Engine:
-        """One that is not ``durable`` is quicker, and for work that is simply repeated when it is lost.
+    def new_engine(self, *, careful: bool = True) -> Engine:
+        """One that is not ``careful`` is quicker, and for work that is simply repeated when it is lost.
 
         A power cut may undo its last commits, and its first use after an outage may fail.
         """
         if not self.is_sqlite:
             arguments = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
             return create_engine(
-                self.url, hide_parameters=True, max_overflow=15, pool_pre_ping=durable, connect_args=arguments
+                self.url,
+                hide_parameters=True,
+                pool_size=10,
+                max_overflow=10,
+                pool_use_lifo=True,
+                pool_pre_ping=careful,
+                connect_args=arguments,
             )
         engine = create_engine(self.url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 20})
 
@@ -43,7 +49,7 @@ class Database:
             connection.isolation_level = "IMMEDIATE"
             connection.executescript(
                 "PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
-                f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'};"
+                f"PRAGMA synchronous={'FULL' if careful else 'NORMAL'};"
             )
 
         return engine

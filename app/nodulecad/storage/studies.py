@@ -38,7 +38,9 @@ _LOCKED_OWNER = (
 )
 _INPUT = select(Input).where(Input.id == bindparam("input_id")).execution_options(populate_existing=True)
 _NAMESAKES = select(Instance.file, Instance.held, Instance.input_id).where(Instance.uid == bindparam("uid"))
-_NEW_INSTANCE, _NEW_CANDIDATE = insert(Instance), insert(Candidate)
+_NEW_INSTANCE = insert(Instance)
+# With RETURNING, SQLAlchemy sends many rows as one statement.
+_NEW_CANDIDATES = insert(Candidate).returning(Candidate.rank)
 _INSTANCES = select(Instance).where(Instance.input_id == bindparam("input_id")).order_by(Instance.id)
 _REPORTS = select(Report).where(Report.input_id == bindparam("input_id")).order_by(Report.id.desc())
 _SUSPICIONS = (
@@ -64,9 +66,14 @@ def lock_or_create_study(session: Session, uid: str) -> Study:
             connection.execute(_NEW_STUDY[connection.dialect.name], {"uid": uid, "identity": {}})
 
 
+def lock_owner(session: Session, input_id: int) -> Study | None:
+    """The input's study. None where it has been erased."""
+    return session.scalar(_LOCKED_OWNER, {"input_id": input_id})
+
+
 def lock_input(session: Session, input_id: int) -> Input | None:
     """With its study loaded. None where it has been erased."""
-    study = session.scalar(_LOCKED_OWNER, {"input_id": input_id})
+    study = lock_owner(session, input_id)
     found = session.scalar(_INPUT, {"input_id": input_id}) if study else None
     if found and study:
         found.study = study
@@ -122,7 +129,7 @@ def add_analysis(session: Session, analysis: Analysis, markers: Sequence[Documen
             {"analysis_id": analysis.id, "rank": rank, "score": marker["score"], "marker": marker}
             for rank, marker in enumerate(markers)
         ]
-        session.connection().execute(_NEW_CANDIDATE, rows)
+        session.connection().execute(_NEW_CANDIDATES, rows)
 
 
 def candidates_of(session: Session, analyses: Sequence[Analysis]) -> dict[int, list[Document]]:
