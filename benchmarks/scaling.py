@@ -5,6 +5,8 @@ import shutil
 import time
 from contextlib import ExitStack, closing
 
+import numpy as np
+
 from benchmarks import workload
 from nodulecad.demo.local_pacs import LocalPacs
 from tests.support.peers import Postgres
@@ -32,9 +34,16 @@ def rate(folder, postgres, files, workers, count):
 
 def measure(folder, scale):
     files, count = workload.radiograph_files(folder / "images"), round(100 * scale)
+    rounds = 7 if scale <= 1 else 1  # Short runs differ by a fifth from one to the next.
     with closing(Postgres()) as postgres:
-        one, two = (rate(folder / str(n), postgres, files, n, n * count) for n in (1, 2))
-    yield f"one worker {one:.2f} images/s, two {two:.2f}, {two / one:.2f} times"
+        rates = np.array(
+            [[rate(folder / str(n), postgres, files, n, n * count) for n in (1, 2)] for _ in range(rounds)]
+        )
+    (one, two), gains = np.median(rates, axis=0), rates[:, 1] / rates[:, 0]
+    yield (
+        f"one worker {one:.2f} images/s, two {two:.2f}, {np.median(gains):.2f} times "
+        f"({gains.min():.2f} to {gains.max():.2f} in {rounds} rounds)"
+    )
 
     # Above, one worker leaves a whole core to the database, the PACS and its own bookkeeping.
     cores = os.sched_getaffinity(0)

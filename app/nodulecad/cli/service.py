@@ -52,10 +52,12 @@ def doctor(config: Config = None) -> None:
 
 def _run(config: Path | None, *, listen: bool) -> NoReturn:
     from nodulecad.logs import configure_logs, event
+    from nodulecad.pipeline.heap import share_one_heap
     from nodulecad.pipeline.pool import WorkerPool
     from nodulecad.pipeline.work.radiographs import warm_up
     from nodulecad.settings import load_settings
 
+    share_one_heap()
     settings = load_settings(config)
     if listen:
         settings.check_listening_is_safe()
