@@ -16,7 +16,9 @@ _STOP_SECONDS = 60
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """For a server that sets SO_REUSEADDR. For a minute, the system gives it to nobody else."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()  # The side that closes first stays in TIME_WAIT.
         return int(listener.getsockname()[1])
 
 
