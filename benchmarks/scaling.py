@@ -40,10 +40,8 @@ def measure(folder, scale):
             [[rate(folder / str(n), postgres, files, n, n * count) for n in (1, 2)] for _ in range(rounds)]
         )
     (one, two), gains = np.median(rates, axis=0), rates[:, 1] / rates[:, 0]
-    yield (
-        f"one worker {one:.2f} images/s, two {two:.2f}, {np.median(gains):.2f} times "
-        f"({gains.min():.2f} to {gains.max():.2f} in {rounds} rounds)"
-    )
+    yield f"one worker {one:.2f} images/s, two {two:.2f}, {np.median(gains):.2f} times"
+    yield f"each round: {', '.join(f'{gain:.2f}' for gain in gains)} times"
 
     # Above, one worker leaves a whole core to the database, the PACS and its own bookkeeping.
     cores = os.sched_getaffinity(0)

@@ -35,3 +35,7 @@ def test_urgent_work_goes_first_and_the_rest_in_turn(pool, tmp_path):
                 runs.append(threads.submit(pool.run, time.monotonic, urgent=urgent))
                 eventually(lambda: len(pool._waiting) == len(runs))
     assert sorted(range(4), key=lambda index: runs[index].result()) == [2, 0, 1, 3]
+
+
+def test_work_yields_to_the_process_that_receives_and_answers(pool):
+    assert pool.run(partial(os.nice, 0)) == min(os.nice(0) + 5, 19)

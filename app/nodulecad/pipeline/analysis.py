@@ -1,7 +1,8 @@
 """The job that analyses one input and stores what it found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy.orm import Session
 
@@ -23,14 +24,16 @@ from nodulecad.storage.tables import WAITING, Analysis, Input, InputKind, Status
 
 def analyse(runtime: Runtime, pool: WorkerPool, input_id: int, revision: int, *, urgent: bool) -> None:
     """Raises only ``UnavailableError``; any other fault makes a failed input."""
-    row = _begin(runtime, input_id, revision, urgent=urgent)
-    if row is None:
-        return
+    with runtime.transaction() as session:
+        row = _begin(runtime, session, input_id, revision, urgent=urgent)
+        if row is None:
+            return
+        files = {each.uid: runtime.files.path(each.file) for each in instances_of(session, row.id)}
     try:
         if row.kind is InputKind.HELD:
             compare_held(runtime, pool, row, urgent=urgent)
         else:
-            _finish(runtime, row, pool.run(_work(runtime, row), urgent=urgent))
+            _finish(runtime, row, pool.run(_work(runtime, row, files), urgent=urgent))
     except UnavailableError:
         raise
     except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a failed input
@@ -49,27 +52,27 @@ def _due(session: Session, input_id: int, revision: int) -> Input | None:
     return row if row and row.revision == revision and row.status in WAITING else None
 
 
-def _begin(runtime: Runtime, input_id: int, revision: int, *, urgent: bool) -> Input | None:
-    with runtime.transaction() as session:
-        row = _due(session, input_id, revision)
-        if row is None:
-            return None
-        if row.kind is InputKind.CT and (delay := seconds_until_quiet(runtime, row)) > 0:
-            schedule(runtime, session, row, urgent=urgent, delay=delay)
-            return None
-        row.status = Status.RUNNING
-        summarise(session, row.study)
-        return row
+def _begin(runtime: Runtime, session: Session, input_id: int, revision: int, *, urgent: bool) -> Input | None:
+    row = _due(session, input_id, revision)
+    if row is None:
+        return None
+    if row.kind is InputKind.CT and (delay := seconds_until_quiet(runtime, row)) > 0:
+        schedule(runtime, session, row, urgent=urgent, delay=delay)
+        return None
+    row.status = Status.RUNNING
+    summarise(session, row.study)
+    return row
 
 
-def _work(runtime: Runtime, row: Input) -> Callable[[], Outcome]:
-    with runtime.database.reading() as session:
-        if row.kind is InputKind.CT:
-            return ct_work(runtime, session, row)
-        files = [runtime.files.path(instance.file) for instance in instances_of(session, row.id)]
-    if not files or not files[0].exists():
+def _work(runtime: Runtime, row: Input, files: Mapping[str, Path]) -> Callable[[], Outcome]:
+    """``files`` are the input's, by instance UID."""
+    if row.kind is InputKind.CT:
+        with runtime.database.reading() as session:
+            return ct_work(session, row, files)
+    image = next(iter(files.values()), None)
+    if image is None or not image.exists():
         raise NotFoundError("The image's file is no longer in DATA_DIR")
-    return partial(analyse_radiograph, files[0], runtime.settings)
+    return partial(analyse_radiograph, image, runtime.settings)
 
 
 def _finish(runtime: Runtime, begun: Input, outcome: Outcome) -> None:

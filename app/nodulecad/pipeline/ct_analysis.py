@@ -1,7 +1,8 @@
 """Gathering what the analysis of a CT series needs from the database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -15,7 +16,6 @@ from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.work.ct import Series, analyse_series
 from nodulecad.pipeline.work.outcome import Outcome
 from nodulecad.storage import tables
-from nodulecad.storage.studies import instances_of
 from nodulecad.storage.tables import Input, now
 
 
@@ -26,8 +26,9 @@ def seconds_until_quiet(runtime: Runtime, row: Input) -> float:
     return runtime.settings.series_quiet_seconds - (now() - row.sliced_at).total_seconds()
 
 
-def ct_work(runtime: Runtime, session: Session, row: Input) -> Callable[[], Outcome]:
-    files = {instance.uid: runtime.files.path(instance.file) for instance in instances_of(session, row.id)}
+def ct_work(session: Session, row: Input, stored_files: Mapping[str, Path]) -> Callable[[], Outcome]:
+    """``stored_files`` are the series' slices and reports, by instance UID."""
+    files = dict(stored_files)
     stored = session.scalars(select(tables.MarkerList).filter_by(input_id=row.id).order_by("id")).all()
     lists = []
     for each in stored:

@@ -16,6 +16,9 @@ T = TypeVar("T")
 
 _ATTEMPTS = 3
 _START_SECONDS = 120
+_NICENESS = 5
+"""Receiving, answering and the database go first. Their short turns also cost less when not interrupted."""
+
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -118,6 +121,7 @@ def _serve(pipe: Connection, warm_up: Callable[[], object]) -> None:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     configure_logs()
+    os.nice(_NICENESS)
     work = warm_up
     try:
         while True:

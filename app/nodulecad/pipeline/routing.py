@@ -10,10 +10,14 @@ from nodulecad.pipeline.jobs import Task, delivery_queue
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.senders import Sender
 from nodulecad.settings import Destination
-from nodulecad.storage.studies import reports_of
 from nodulecad.storage.tables import Delivery, DeliveryStatus, Document, Input, InputKind, Report, Study, now
 
-_DELIVERIES = select(Delivery).join(Report).where(Report.input_id == bindparam("input_id"))
+_REPORTS_AND_DELIVERIES = (
+    select(Report.id, Report.negative, Report.obstacle, Delivery.destination, Delivery.format)
+    .outerjoin(Delivery)
+    .where(Report.input_id == bindparam("input_id"))
+    .order_by(Report.id.desc())
+)
 
 
 def route(runtime: Runtime, session: Session, study: Study, row: Input, sender: Sender) -> None:
@@ -41,12 +45,11 @@ def add_routes(runtime: Runtime, session: Session, row: Input, routes: list[Docu
 
 def plan_deliveries(runtime: Runtime, session: Session, row: Input) -> None:
     """Queue whatever of the latest report has not been queued yet."""
-    reports = reports_of(session, row.id) if row.routes else ()
-    if not reports:
+    earlier = session.execute(_REPORTS_AND_DELIVERIES, {"input_id": row.id}).all() if row.routes else ()
+    if not earlier:
         return
-    report = reports[0]
-    earlier = session.scalars(_DELIVERIES, {"input_id": row.id}).all()
-    planned = {(d.destination, d.format) for d in earlier if d.report_id == report.id}
+    report = earlier[0]
+    planned = {(d.destination, d.format) for d in earlier if d.id == report.id}
     for target in row.routes:
         name = target["destination"]
         # One that wants positives only must still learn that a result which it holds no longer stands.
