@@ -61,8 +61,10 @@ def measure(folder, scale):
         idle = np.median(detect_times(service))
     waiting = round(1000 * scale)
     service.settings["workers"] = 0
+    side = 2048 if scale <= 1 else 1024  # 10,000 of the larger would take 80 GB.
     with service:
-        workload.push(service.settings["dicom_port"], workload.radiograph_files(folder / "images"), waiting)
+        files = workload.radiograph_files(folder / "images", side)
+        workload.push(service.settings["dicom_port"], files, waiting)
     service.settings["workers"] = usable_cores()
     with service:
         busy = np.median(detect_times(service))
