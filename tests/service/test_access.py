@@ -6,9 +6,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from nodulecad.dicom.dimse.commands import VERIFICATION
 from nodulecad.errors import UnavailableError
-from tests.support.peers import certificates
+from tests.support.peers import certificates, dcmtk
 from tests.support.service import Service, chest
 
 VIEWER = "http://localhost:3000"
@@ -58,8 +57,11 @@ class Anything(dict):
 
 def test_callers_need_both_their_title_and_their_address(guarded):
     assert guarded.push(chest()).Status == 0
+    # Not pynetdicom, which takes a rejection that comes very quickly for a failure to connect.
+    called = "-aec", "NODULECAD", "127.0.0.1", guarded.settings["dicom_port"]
     for title in ("STRANGER", "REMOTE"):
-        assert guarded.associate((VERIFICATION,), ae_title=title).is_rejected
+        run = dcmtk("echoscu", "-aet", title, *called, check=False)
+        assert "Calling AE Title Not Recognized" in run.stdout + run.stderr
 
 
 def test_a_viewer_on_an_allowed_origin_can_read(guarded):
