@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -11,6 +10,9 @@ from benchmarks import workload
 from nodulecad.demo.local_pacs import LocalPacs
 from tests.support.peers import Postgres
 from tests.support.service import Service, eventually
+
+UNSTEADY = 10
+"""Reports of each worker that are left out at either end."""
 
 
 def rate(folder, postgres, files, workers, count):
@@ -25,15 +27,17 @@ def rate(folder, postgres, files, workers, count):
             workload.push(service.settings["dicom_port"], files, count)
         for number in range(workers):
             stack.enter_context(Service(folder / str(number), "worker", **settings))
-        start, before = time.perf_counter(), pacs.received.qsize()
+        before = pacs.received.qsize()
         eventually(lambda: pacs.received.qsize() == count, 60 + count)
-        seconds = time.perf_counter() - start
+        arrivals = sorted(pacs.received.get().stat().st_mtime for _ in range(count))
     shutil.rmtree(folder)
-    return (count - before) / seconds
+    # The first worker has a head start on the second, and both run dry at the end: neither is timed.
+    steady = np.array(arrivals[before + UNSTEADY * workers : -UNSTEADY * workers])
+    return 1 / np.polyfit(np.arange(len(steady)), steady - steady[0], 1)[0]
 
 
 def measure(folder, scale):
-    files, count = workload.radiograph_files(folder / "images"), round(100 * scale)
+    files, count = workload.radiograph_files(folder / "images"), round(100 * max(scale, 1))
     rounds = 7 if scale <= 1 else 1  # Short runs differ by a fifth from one to the next.
     with closing(Postgres()) as postgres:
         rates = np.array(
