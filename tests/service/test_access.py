@@ -58,9 +58,8 @@ class Anything(dict):
 def test_callers_need_both_their_title_and_their_address(guarded):
     assert guarded.push(chest()).Status == 0
     # Not pynetdicom, which takes a rejection that comes very quickly for a failure to connect.
-    called = "-aec", "NODULECAD", "127.0.0.1", guarded.settings["dicom_port"]
     for title in ("STRANGER", "REMOTE"):
-        run = dcmtk("echoscu", "-aet", title, *called, check=False)
+        run = dcmtk("echoscu", "-aet", title, *guarded.dcmtk_peer, check=False)
         assert "Calling AE Title Not Recognized" in run.stdout + run.stderr
 
 

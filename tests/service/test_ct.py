@@ -142,7 +142,7 @@ def test_a_real_series_pushed_by_dcmtk_sizes_the_markers_even_when_slices_come_l
     }
     first = next(iter(headers.values()))
     study, series = first.StudyInstanceUID, first.SeriesInstanceUID
-    push = "storescu", "-R", "-xu", "-aec", "NODULECAD", "127.0.0.1", service.settings["dicom_port"]
+    push = "storescu", "-R", "-xu", *service.dcmtk_peer
 
     dcmtk(*push, *slices[:0:-1])
     stored = service.settled(study)

@@ -110,8 +110,7 @@ def test_mutual_tls_in_both_directions(tmp_path):
         assert "TLS" in distrusted["reason"]
 
         def echoes(*options):
-            address = "127.0.0.1", service.settings["dicom_port"]
-            return dcmtk("echoscu", "-aec", "NODULECAD", *options, *address, check=False).returncode == 0
+            return dcmtk("echoscu", *options, *service.dcmtk_peer, check=False).returncode == 0
 
         assert echoes("+tls", files["key"], files["certificate"], "+cf", files["ca"])
         assert not echoes("+tls", strangers["key"], strangers["certificate"], "+cf", files["ca"])
@@ -135,15 +134,12 @@ def test_storescu_in_each_syntax(plain_service, tmp_path, converter, offer):
     expected = plain_service.detect(chest()).json()["markers"]
     image = chest()
     dcmtk(*converter, save(image, tmp_path / "plain.dcm"), tmp_path / "sent.dcm")
-    port = plain_service.settings["dicom_port"]
-    dcmtk("storescu", "-R", offer, "-aec", "NODULECAD", "127.0.0.1", port, tmp_path / "sent.dcm")
+    dcmtk("storescu", "-R", offer, *plain_service.dcmtk_peer, tmp_path / "sent.dcm")
     markers = plain_service.settled(image.StudyInstanceUID)["markers"]
     assert markers == [marker | {"image_uid": image.SOPInstanceUID} for marker in expected]
 
 
 def test_jpeg_2000_is_accepted_as_it_is(plain_service, chest_file):
     file = chest_file.with_name("RG1_J2KI.dcm")
-    dcmtk(
-        "storescu", "-R", "-xw", "-aec", "NODULECAD", "127.0.0.1", plain_service.settings["dicom_port"], file
-    )
+    dcmtk("storescu", "-R", "-xw", *plain_service.dcmtk_peer, file)
     assert plain_service.settled(pydicom.dcmread(file).StudyInstanceUID)["markers"]

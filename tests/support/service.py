@@ -56,6 +56,11 @@ class Service(LocalService):
             trust_env=False,
         )
 
+    @property
+    def dcmtk_peer(self):
+        """The arguments with which DCMTK's tools call this service."""
+        return "-aec", "NODULECAD", "127.0.0.1", self.settings["dicom_port"]
+
     def run(self, *arguments):
         """Another command with this service's settings."""
         command = [sys.executable, "-m", "nodulecad", *arguments]
