@@ -9,7 +9,9 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from nodulecad.errors import ConflictError, InvalidInputError, NotFoundError
-from nodulecad.storage.agreement import SAYS_NODULE, Place, Reader, places_of, review_of
+from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE
+from nodulecad.storage.agreement import ANSWERS, SAYS_NODULE, Place, Reader, places_of, review_of
+from nodulecad.storage.reports import latest_reports
 from nodulecad.storage.studies import candidates_of, inputs_of, latest_analyses, summarise
 from nodulecad.storage.tables import Feedback, Input, InputKind, JsonObject, Review, Status, Study, Verdict
 
@@ -43,13 +45,26 @@ class ReviewedImage:
         """One entry for each nodule that no reader disputes."""
         return [place.mark for place in self.places if place.is_nodule]
 
+    @property
+    def reader_count(self) -> int:
+        return len({Reader.of(entry) for entry in self.entries if entry.verdict in ANSWERS})
+
+    def has_nodule(self, false_marks_per_image: float | None) -> bool | None:
+        """The ``label`` at the operating point of its report, if that has one, whatever its status is now."""
+        rate = DEFAULT_FALSE_MARKS_PER_IMAGE if false_marks_per_image is None else false_marks_per_image
+        label = self._label(rate)
+        return None if label is None else label == "nodules"
+
     def read_blind(self) -> Self:
         """With only what readers said before they saw the marks."""
         return replace(self, entries=[entry for entry in self.entries if entry.blind])
 
     def label(self, false_marks_per_image: float) -> Label | None:
         """None while readers disagree. Silence on an image makes nothing normal."""
-        if self.image.status is not Status.DONE or self.review is Review.DISPUTED:
+        return self._label(false_marks_per_image) if self.image.status is Status.DONE else None
+
+    def _label(self, false_marks_per_image: float) -> Label | None:
+        if self.review is Review.DISPUTED:
             return None
         if self.lesions:
             return "nodules"
@@ -128,13 +143,16 @@ def remove_feedback(session: Session, study: Study, number: int) -> Feedback:
 
 def forget_feedback(session: Session, row: Input) -> None:
     session.execute(delete(Feedback).where(Feedback.input_id == row.id))
-    row.review, row.sent_review = Review.UNREAD, None
+    row.review, row.sent_review, row.reader_count, row.has_nodule = Review.UNREAD, None, 0, None
 
 
 def _record_review(session: Session, study: Study) -> None:
     session.flush()
+    rates = {report.input_uid: report.false_marks_per_image for report in latest_reports(session, study)}
     for reading in readings_of(session, study):
-        reading.image.review = reading.review
+        row = reading.image
+        row.review, row.reader_count = reading.review, reading.reader_count
+        row.has_nodule = reading.has_nodule(rates.get(row.uid))
     summarise(session, study)
 
 

@@ -129,7 +129,8 @@ def merge_inputs(session: Session, emptied: Input, row: Input) -> None:
     compared = update(StoredAnalysis).where(StoredAnalysis.prior_input_id == emptied.id)
     session.execute(compared.values(prior_input_id=row.id))
     if emptied.review is not Review.UNREAD:
-        row.review = emptied.review
+        row.review, row.reader_count = emptied.review, emptied.reader_count
+        row.has_nodule = emptied.has_nodule
     row.sent_review = row.sent_review or emptied.sent_review
     session.delete(emptied)
 

@@ -196,6 +196,18 @@ class Input(TableBase):
     queued_at: Mapped[Created]
     sent_review: Mapped[JsonObject | None]
     """The reading of a CT series that its reports are made with, once a reader has sent one."""
+    device: Mapped[str] = mapped_column(default="")
+    """What made its images. Empty where the header does not say, or was read by an earlier release."""
+    model: Mapped[str] = mapped_column(default="")
+    """Of the analysis that counts, like ``partly_seen``. Empty before the first."""
+    partly_seen: Mapped[bool] = mapped_column(default=False)
+    reader_count: Mapped[int] = mapped_column(default=0)
+    has_nodule: Mapped[bool | None]
+    """By the readers' last word. None while they disagree, or have left it open."""
+    timed_from: Mapped[datetime | None]
+    """When it had arrived whole, as live work. The next two count from then."""
+    result_seconds: Mapped[float | None]
+    report_seconds: Mapped[float | None]
 
     study: Mapped[Study] = relationship(lazy="raise_on_sql")
 

@@ -118,6 +118,7 @@ def _read_identity_again(runtime: Runtime, session: Session, study: Study, row: 
         # As at intake, one slice that lacks the ID does not take it from the series.
         if image and (image.identity.patient_id or not image.is_slice):
             assign_identity(session, study, row, image.stated)
+            row.device = image.device
 
 
 def _end_trial(session: Session, row: Input, *, replacing: bool) -> None:

@@ -16,6 +16,7 @@ from nodulecad.pipeline.delivery.reporting import report_file
 from nodulecad.pipeline.delivery.routing import plan_deliveries, queue_attempt
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.timing import note_delivery
 from nodulecad.settings import Destination, Settings
 from nodulecad.storage.reports import find_delivery, is_earlier_report_under_way, lock_delivery
 from nodulecad.storage.tables import WAITING, Delivery, DeliveryStatus, Input, now
@@ -118,6 +119,7 @@ def _finish(runtime: Runtime, before: Delivery, input_id: int, failure: Exceptio
         delivery.sending_until = None
         if failure is None:
             delivery.status, delivery.reason = DeliveryStatus.SENT, None
+            note_delivery(row, delivery)
         else:
             may_be_stored = isinstance(failure, DeliveryError) and failure.may_be_stored
             delivery.reached = before.reached or may_be_stored or delivery.status is DeliveryStatus.SENT

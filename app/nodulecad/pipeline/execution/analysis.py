@@ -16,6 +16,7 @@ from nodulecad.pipeline.modalities.outcome import failure_of
 from nodulecad.pipeline.modalities.registry import modality_of
 from nodulecad.pipeline.priors.revisiting import revisit
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.timing import note_result
 from nodulecad.results.base import Result
 from nodulecad.storage.studies import add_analysis, lock_input, summarise
 from nodulecad.storage.tables import WAITING, Answer, Input, Status, StoredAnalysis, now
@@ -80,7 +81,8 @@ def _finish(runtime: Runtime, begun: Input, outcomes: Outcomes) -> None:
             return
         outcome, result = outcomes.shown, outcomes.shown.result
         row.status, row.reason, row.suspicion = Status(result.status), result.reason, outcome.suspicion
-        row.answer = _answer(result)
+        row.answer, row.model, row.partly_seen = _answer(result), result.model, bool(result.not_assessed)
+        note_result(row)
         seconds = outcome.seconds | {"total": (now() - row.queued_at).total_seconds()}
         analysis = StoredAnalysis(
             input_id=row.id,

@@ -9,6 +9,7 @@ from nodulecad.pipeline.intake.senders import Sender
 from nodulecad.pipeline.intake.study_patients import assign_identity
 from nodulecad.pipeline.modalities.registry import has_modality
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.timing import note_arrival
 from nodulecad.storage.tables import Input, Status, Study, now
 
 
@@ -25,11 +26,14 @@ def admit(
         series = ct_intake.admit_slice(
             runtime, session, study, content.identity, sender, content.is_chest, content.triage.skip_reason
         )
-        series.view = content.view
+        series.view, series.device = content.view, content.device
+        note_arrival(series, sender)
         return series
     report, uid = content.marker_report, content.identity.instance_uid
     if report is not None and report.content is not None:
-        return ct_intake.admit_report(runtime, session, study, report.content, content.identity, sender)
+        series = ct_intake.admit_report(runtime, session, study, report.content, content.identity, sender)
+        note_arrival(series, sender)
+        return series
 
     known = former if former and former.uid == uid else None
     row = known or Input(study=study, uid=uid, caller=sender.actor.name, routes=[], revision=0, held=False)
@@ -38,6 +42,7 @@ def admit(
         row.kind = content.input_kind
     row.status, row.reason, row.received_at = Status.SKIPPED, content.triage.skip_reason, now()
     row.view, row.is_chest, row.background = content.view, content.is_chest, sender.background
+    row.device = content.device
     if report is not None:
         row.status, row.reason = report.status, report.reason
     session.add(row)
@@ -45,6 +50,7 @@ def admit(
     is_due = has_modality(row) and (known or not row.reason or content.triage.claims_frontal_chest)
     if is_due:
         row.status, row.queued_at = Status.QUEUED, now()
+        note_arrival(row, sender)
     assign_identity(session, study, row, content.stated)
     if is_due:
         schedule(runtime, session, row, urgent=sender.waits)

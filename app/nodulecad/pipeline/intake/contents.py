@@ -7,6 +7,7 @@ from typing import Self
 from pydicom import Dataset
 
 from nodulecad.dicom.anatomy import is_other_view, other_body_part, view_name
+from nodulecad.dicom.devices import device_name
 from nodulecad.dicom.files import frame_count, read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.triage import Kind, Triage, triage
@@ -26,6 +27,7 @@ class DicomObject:
     triage: Triage
     is_chest: bool | None
     view: str
+    device: str
     marker_report: ReceivedReport | None
     slice_count: int
 
@@ -39,6 +41,7 @@ class DicomObject:
             triage=verdict,
             is_chest=_is_chest(header, verdict),
             view=view_name(header),
+            device=device_name(header),
             marker_report=ReceivedReport.read(header) if verdict.kind is Kind.MARKER_REPORT else None,
             slice_count=frame_count(header) if verdict.kind is Kind.CT_SLICE else 0,
         )

@@ -21,6 +21,7 @@ from nodulecad.pipeline.intake.patients import is_other_patient, listed_fields, 
 from nodulecad.pipeline.intake.senders import Receipt, Sender
 from nodulecad.pipeline.intake.study_patients import assign_identity, clashes_with_study
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.pipeline.timing import note_arrival
 from nodulecad.storage.cad_systems import calibrations, learned_rule
 from nodulecad.storage.marker_lists import delete_lists_from, has_lists, lists_of
 from nodulecad.storage.reports import deliveries_of
@@ -81,6 +82,7 @@ def accept_marker_list(runtime: Runtime, marker_list: MarkerList, sender: Sender
         session.add(StoredList(input_id=row.id, document=marker_list.model_dump(mode="json"), trial=trial))
         schedule(runtime, session, row, urgent=sender.waits)
         row.received_at = now()
+        note_arrival(row, sender)
         route(runtime, session, study, row, sender)
         summarise(session, study)
     event("marker list accepted", input=row.id)

@@ -23,6 +23,11 @@ class Sender:
     background: bool = False
     fetched: bool = False
 
+    @property
+    def is_live(self) -> bool:
+        """Neither a back-fill nor a prior, which is fetched without delivery."""
+        return not self.background and (self.deliver or not self.fetched)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:

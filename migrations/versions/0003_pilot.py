@@ -1,0 +1,70 @@
+"""Add what a pilot needs.
+
+Columns are added in place: on SQLite a batch operation would drop the table, and its rows' dependants too.
+"""
+
+from itertools import groupby
+
+import sqlalchemy as sa
+from alembic import op
+
+from nodulecad.storage.feedback import ReviewedImage
+from nodulecad.storage.tables import Feedback, Input, Verdict
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    _add_quality_columns()
+
+
+def _add_quality_columns() -> None:
+    """Devices and times stay unknown: the first are in the files, and a prior cannot be told from a push."""
+    for column in (
+        sa.Column("device", sa.String(), nullable=False, server_default=""),
+        sa.Column("model", sa.String(), nullable=False, server_default=""),
+        sa.Column("partly_seen", sa.Boolean(), nullable=False, server_default=sa.false()),
+        sa.Column("reader_count", sa.Integer(), nullable=False, server_default="0"),
+        sa.Column("has_nodule", sa.Boolean()),
+        sa.Column("timed_from", sa.DateTime(timezone=True)),
+        sa.Column("result_seconds", sa.Double()),
+        sa.Column("report_seconds", sa.Double()),
+    ):
+        op.add_column("inputs", column)
+    of_latest = "FROM analyses WHERE input_id = inputs.id ORDER BY analyses.id DESC LIMIT 1"
+    op.execute(
+        f"UPDATE inputs SET model = (SELECT model {of_latest}), "
+        f'partly_seen = (SELECT CAST(details AS TEXT) LIKE \'%"not_assessed": ["%\' {of_latest}) '
+        "WHERE id IN (SELECT input_id FROM analyses)"
+    )
+    _sum_up_readings()
+
+
+def _sum_up_readings() -> None:
+    connection = op.get_bind()
+
+    def documents(query: str, input_id: int) -> list[dict]:
+        return list(connection.scalars(sa.text(query).columns(document=sa.JSON), {"id": input_id}))
+
+    analysis = "(SELECT MAX(id) FROM analyses WHERE input_id = :id)"
+    report = "(SELECT MAX(id) FROM reports WHERE input_id = :id)"
+    fields = "id, input_id, verdict, x, y, z, diameter_px, diameter_mm, settles, reader, key_name"
+    stored = connection.execute(sa.text(f"SELECT {fields} FROM feedback ORDER BY input_id, id")).mappings()
+    for number, rows in groupby(stored.all(), lambda row: row["input_id"]):
+        details = documents(f"SELECT details AS document FROM analyses WHERE id = {analysis}", number)
+        contents = documents(f"SELECT content AS document FROM reports WHERE id = {report}", number)
+        markers = documents(
+            f"SELECT marker AS document FROM candidates WHERE analysis_id = {analysis}", number
+        )
+        reading = ReviewedImage(
+            image=Input(),
+            details=details[0] if details else {},
+            candidates=markers,
+            entries=[Feedback(**{**row, "verdict": Verdict(row["verdict"])}) for row in rows],
+        )
+        rate = contents[0].get("false_marks_per_image") if contents else None
+        connection.execute(
+            sa.text("UPDATE inputs SET reader_count = :count, has_nodule = :has_nodule WHERE id = :id"),
+            {"id": number, "count": reading.reader_count, "has_nodule": reading.has_nodule(rate)},
+        )
