@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from nodulecad.api.dependencies import LARGEST_ID, Caller, InputUid, Pool, Service, StudyUid
 from nodulecad.api.pictures import MaxSide, PngResponse
-from nodulecad.api.schemas import Conflict, FiledIdentity
+from nodulecad.api.schemas import Conflict
 from nodulecad.errors import NotFoundError
 from nodulecad.pipeline.intake.conflicts import (
     ConflictSide,
@@ -17,6 +17,7 @@ from nodulecad.pipeline.intake.conflicts import (
     sides_of,
 )
 from nodulecad.pipeline.intake.contents import DicomObject
+from nodulecad.pipeline.markers_document import FiledIdentity
 from nodulecad.pipeline.modalities.base import PictureRequest
 from nodulecad.pipeline.modalities.registry import MODALITIES
 from nodulecad.pipeline.runtime import Runtime

@@ -1,8 +1,9 @@
 """Deliveries as the API shows them."""
 
-from nodulecad.api.schemas import DeliveryState, FiledIdentity, ReplacedDelivery
+from nodulecad.api.schemas import DeliveryState, ReplacedDelivery
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.dicom.reports.instance import report_reference
+from nodulecad.pipeline.markers_document import FiledIdentity
 from nodulecad.storage.tables import Delivery, Report
 
 _COPIED = DeliveryState.model_fields.keys() - {"input_uid"}

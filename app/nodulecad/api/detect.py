@@ -11,7 +11,6 @@ from fastapi.concurrency import run_in_threadpool
 from nodulecad.api.dependencies import Caller, Service
 from nodulecad.api.marker_forms import read_marker_form
 from nodulecad.api.markers import Selected, markers_document
-from nodulecad.api.schemas import MarkersDocument
 from nodulecad.api.uploads import Part, content_type, received_parts
 from nodulecad.ct.lists import MarkerList
 from nodulecad.errors import ConflictError, InvalidInputError
@@ -19,6 +18,7 @@ from nodulecad.pipeline.intake.contents import DicomObject
 from nodulecad.pipeline.intake.ct import accept_marker_list, close_series
 from nodulecad.pipeline.intake.objects import accept_file
 from nodulecad.pipeline.intake.senders import Receipt, Sender
+from nodulecad.pipeline.markers_document import MarkersDocument
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.storage.studies import conflicts_holding, find_study, inputs_of
 from nodulecad.storage.tables import WAITING

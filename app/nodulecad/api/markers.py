@@ -3,28 +3,23 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
-from pydantic import BaseModel, TypeAdapter
-from sqlalchemy.orm import Session
+from pydantic import BaseModel
 
 from nodulecad.api.dependencies import Caller, Service, StudyUid
-from nodulecad.api.schemas import (
-    AnalysisRecord,
+from nodulecad.api.schemas import AnalysisRecord
+from nodulecad.pipeline.markers_document import (
     AnyMarker,
     CtMarker,
-    InputState,
     MarkersDocument,
-    ShownIdentity,
+    input_state,
+    shown_marker,
 )
-from nodulecad.pipeline.intake.patients import is_other_patient
-from nodulecad.pipeline.modalities.registry import has_modality, modality_of
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.storage.audit import Actor
 from nodulecad.storage.studies import candidates_of, find_study, inputs_of, latest_analyses, past_analyses
-from nodulecad.storage.tables import WAITING, Input, JsonObject, Status, StoredAnalysis
+from nodulecad.storage.tables import WAITING, Status
 
 router = APIRouter(tags=["Markers"])
-
-_ANY_MARKER: TypeAdapter[AnyMarker] = TypeAdapter(AnyMarker)
 
 
 class Selection(BaseModel):
@@ -86,7 +81,7 @@ def get_analyses(uid: StudyUid, runtime: Service, actor: Caller) -> list[Analysi
             reason=each.reason,
             model=each.model,
             details=each.details,
-            markers=[_marker(rows[each.input_id], found) for found in candidates[each.id]]
+            markers=[shown_marker(rows[each.input_id], found) for found in candidates[each.id]]
             if each.status is Status.DONE
             else None,
         )
@@ -108,7 +103,7 @@ def markers_document(runtime: Runtime, uid: str, selection: Selection, actor: Ac
     ranked = []
     for row in done:
         analysis = analyses[row.id]
-        markers = (_marker(row, found) for found in candidates[analysis.id])
+        markers = (shown_marker(row, found) for found in candidates[analysis.id])
         by_risk = analysis.details.get("ranked_by") == "risk"
         ranked += [(by_risk, marker) for marker in markers if selection.shows(marker, default_rate)]
     # A risk and a nodule score are not comparable, so each kind is ranked among its own.
@@ -124,27 +119,3 @@ def markers_document(runtime: Runtime, uid: str, selection: Selection, actor: Ac
         markers=[marker for _, marker in ranked] if ranked or may_be_negative else None,
         false_marks_per_image=selection.rate(default_rate),
     )
-
-
-def input_state(session: Session, row: Input, analysis: StoredAnalysis | None) -> InputState:
-    current = analysis if analysis and analysis.status is row.status else None
-    is_other = is_other_patient(row.study.identity, row.identity)
-    return InputState(
-        uid=row.uid,
-        kind="held" if row.held else row.kind.value,
-        view=row.view,
-        status=row.status,
-        reason=row.reason,
-        not_assessed=current.details.get("not_assessed", []) if current else [],
-        forced=bool(current and current.details.get("forced")),
-        unanswered=has_modality(row) and modality_of(row).is_unanswered(session, row),
-        other_patient=ShownIdentity(**row.identity) if is_other else None,
-        conflict_id=row.id if row.held and row.status is Status.FAILED else None,
-        model=current.model if current else None,
-        suspicion=current.suspicion if current else None,
-        details=current.details if current else {},
-    )
-
-
-def _marker(row: Input, stored: JsonObject) -> AnyMarker:
-    return _ANY_MARKER.validate_python(modality_of(row).marker_fields(row, stored))

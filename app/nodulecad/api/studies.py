@@ -21,11 +21,11 @@ from nodulecad.api.dependencies import (
     Service,
     StudyUid,
 )
-from nodulecad.api.markers import input_state
 from nodulecad.api.schemas import ReportState, StudyDetails, StudyPage, StudySummary
 from nodulecad.pipeline.admin import retry as retrying
 from nodulecad.pipeline.admin.erasure import erase_study
 from nodulecad.pipeline.intake.conflicts import find_conflicts
+from nodulecad.pipeline.markers_document import input_state
 from nodulecad.storage import worklist
 from nodulecad.storage.feedback import readers_of_all
 from nodulecad.storage.reports import deliveries_of_all, latest_reports

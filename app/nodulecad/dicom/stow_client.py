@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 
 from pynetdicom.dsutils import split_dataset
 
+from nodulecad.connections import CHECK_ADDRESS, http_request
 from nodulecad.dicom.statuses import DUPLICATE_INSTANCE
 from nodulecad.errors import DeliveryError
-from nodulecad.logs import describe
 
 Attributes = dict[str, list[Any]]
 """The values of each tag. Those of a sequence are attributes again."""
@@ -25,7 +25,6 @@ _INSTANCE_UID, _FAILURE_REASON, _ERROR_COMMENT = "00081155", "00081197", "000009
 _WITH_RESPONSE_MODULE = (HTTPStatus.OK, HTTPStatus.ACCEPTED, HTTPStatus.CONFLICT)
 _WITHOUT_SEARCH = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED)
 _FROM_GATEWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
-_CHECK_ADDRESS = "check its url and authorization"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +62,7 @@ class DicomWebServer:
         if split_dataset(file)[0].MediaStorageSOPInstanceUID not in stored:
             raise DeliveryError(
                 f"The destination answered HTTP {status}, but does not list the report as stored: "
-                + _CHECK_ADDRESS,
+                + CHECK_ADDRESS,
                 may_be_stored=True,
             )
 
@@ -71,37 +70,25 @@ class DicomWebServer:
         """Search for a study that cannot exist. A service that only stores answers 405 or 501."""
         status, media_type, answer = self._request("GET", "/studies?StudyInstanceUID=2.25.0", None, {})
         if status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT, *_WITHOUT_SEARCH):
-            raise DeliveryError(f"The destination answered HTTP {status}: {_CHECK_ADDRESS}")
+            raise DeliveryError(f"The destination answered HTTP {status}: {CHECK_ADDRESS}")
         is_no_match = b"".join(answer.split()) in (b"", b"[]") or "dicom" in media_type
         if status == HTTPStatus.OK and not is_no_match:
-            raise DeliveryError(f"The destination's answer is not DICOMweb: {_CHECK_ADDRESS}")
+            raise DeliveryError(f"The destination's answer is not DICOMweb: {CHECK_ADDRESS}")
 
     def _request(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
     ) -> tuple[int, str, bytes]:
         """The answer's status, media type and body."""
-        import httpx
-
-        headers = headers | {"Accept": "application/dicom+json"}
-        if self.authorization:
-            headers["Authorization"] = self.authorization
-        try:
-            # A proxy named in the environment is not a destination, and must not see patient data.
-            response = httpx.request(
-                method,
-                self.url.rstrip("/") + path,
-                content=body,
-                headers=headers,
-                timeout=self.timeout_seconds,
-                verify=self.tls,
-                trust_env=False,
-            )
-        except httpx.HTTPError as error:
-            was_connected = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            raise DeliveryError(
-                f"Cannot reach the destination: {describe(error)}", may_be_stored=was_connected
-            ) from error
-        return response.status_code, response.headers.get("content-type", "").lower(), response.content
+        answer = http_request(
+            method,
+            self.url.rstrip("/") + path,
+            body,
+            headers | {"Accept": "application/dicom+json"},
+            authorization=self.authorization,
+            timeout_seconds=self.timeout_seconds,
+            tls=self.tls,
+        )
+        return answer.status, answer.media_type, answer.body
 
 
 def _response_module(media_type: str, body: bytes) -> Attributes:

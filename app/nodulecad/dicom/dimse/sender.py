@@ -1,6 +1,5 @@
 """Sending a file to a destination by C-STORE."""
 
-import socket
 import ssl
 import struct
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from pynetdicom.dsutils import encode, split_dataset
 from pynetdicom.pdu import A_ASSOCIATE_RJ, A_ASSOCIATE_RQ
 from pynetdicom.status import code_to_category
 
+from nodulecad.connections import connect
 from nodulecad.dicom.dimse.association import ASSOCIATE_AC, ASSOCIATE_RJ, Association, ProtocolError
 from nodulecad.dicom.dimse.commands import C_ECHO, C_STORE, VERIFICATION, Command
 from nodulecad.dicom.dimse.negotiation import AcceptedContexts, malformed, new_a_associate, read_a_associate
@@ -58,7 +58,8 @@ class DicomNode:
 
     @contextmanager
     def _association(self, sop_class: str) -> Iterator[tuple[Association, AcceptedContexts]]:
-        with self._connect() as connection, closing(Association(connection)) as association:
+        connection = connect(self.host, self.port, self.timeout_seconds, self.tls)
+        with connection, closing(Association(connection)) as association:
             has_begun = False
             try:
                 accepted = self._negotiate(association, sop_class)
@@ -74,17 +75,6 @@ class DicomNode:
             except (OSError, ProtocolError) as error:
                 association.abort()
                 raise DeliveryError(f"The destination {_fault(error)}", may_be_stored=has_begun) from error
-
-    def _connect(self) -> socket.socket:
-        try:
-            connection = socket.create_connection((self.host, self.port), self.timeout_seconds)
-        except (OSError, UnicodeError) as error:
-            raise DeliveryError(f"Cannot connect to {self.host}:{self.port}: {describe(error)}") from error
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        try:
-            return self.tls.wrap_socket(connection, server_hostname=self.host) if self.tls else connection
-        except OSError as error:
-            raise DeliveryError(f"TLS failed with {self.host}:{self.port}: {describe(error)}") from error
 
     def _negotiate(self, association: Association, sop_class: str) -> AcceptedContexts:
         request = new_a_associate(self.our_ae_title, self.ae_title)
