@@ -90,5 +90,6 @@ def test_the_presentation_state_keeps_shutters_and_overlays(tmp_path):
     assert state.ShutterShape == ["RECTANGULAR", "CIRCULAR"]  # The polygon has no vertices.
     assert {keyword: state[keyword].value for keyword in shutter} == shutter
     command = [need_tool("dcmp2pgm"), "-v", "-p", state.filename, source, tmp_path / "shown.pgm"]
-    said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    # It writes each overlay into the working folder.
+    said = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stderr
     assert "Number of activated overlays: 1" in said
