@@ -11,7 +11,7 @@ from nodulecad.dicom.archive import dicomweb
 from nodulecad.dicom.archive.client import ArchiveClient
 from nodulecad.dicom.archive.matches import SeriesMatch, StudyMatch
 from nodulecad.dicom.archive.periods import Period
-from nodulecad.dicom.archive.protocol import Answer
+from nodulecad.dicom.archive.protocol import FindResult
 from nodulecad.dicom.identity import Identity
 from nodulecad.errors import ArchiveError, ArchiveUnreachableError
 from tests.archive.support import client, running_pacs
@@ -91,7 +91,7 @@ class CappingArchive:
             ends = keys[keyword].split("-")
             found = [each for each in found if ends[0] <= each[keyword] <= (ends[-1] or "~")]
         matches = [dict.fromkeys(keys, "") | each for each in found[: self._cap]]
-        return Answer(matches, self._says_so and len(found) > self._cap)
+        return FindResult(matches, self._says_so and len(found) > self._cap)
 
 
 @given(

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from nodulecad.cli.main import app
 from nodulecad.ct.cohort import Cohort
-from nodulecad.ct.comparison import compare_methods
 from nodulecad.ct.marker_csv import read_marks
+from nodulecad.ct.method_table import compare_methods
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.luna16 import read_folds, read_reference, read_scans
 from tests.ct.phantoms import Ball, chest, write_series

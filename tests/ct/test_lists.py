@@ -10,7 +10,7 @@ from nodulecad.ct.analysis import analyse
 from nodulecad.ct.fusion.calibration import Calibration
 from nodulecad.ct.lists import MAX_MARKERS_PER_SYSTEM, ListedMarker, MarkerList
 from nodulecad.ct.marker_csv import read_system_list
-from nodulecad.ct.screening import Screened, screen
+from nodulecad.ct.usable_lists import SeriesLists, set_aside_unusable
 from nodulecad.errors import InvalidInputError, LimitExceededError
 from nodulecad.formats.csv_tables import read_names, write_table
 from tests.ct.phantoms import listing, marker
@@ -156,6 +156,6 @@ def test_written_text_cannot_run_as_a_formula(tmp_path):
 
 def test_a_list_that_replaces_another_of_its_name_gets_a_note():
     first, second = listing({"out": [marker()]}), listing({"out": [marker(50)]})
-    assert screen(Screened(lists=(first, first)), {}, "").notes == ()
-    (note,) = screen(Screened(lists=(first, second)), {}, "").notes
+    assert set_aside_unusable(SeriesLists(lists=(first, first)), {}, "").notes == ()
+    (note,) = set_aside_unusable(SeriesLists(lists=(first, second)), {}, "").notes
     assert "two systems" in note

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import dcmread, uid
 
-from nodulecad.ct.screening import Screened, screen
+from nodulecad.ct.usable_lists import SeriesLists, set_aside_unusable
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.marker_reports.gathering import gather
@@ -284,12 +284,12 @@ def test_unusable_lists_and_a_17th_system_are_set_aside():
         listing({"moved": [marker()]}, frame_of_reference_uid="1.9"),
     ]
     lists += [listing({name: [marker()]}) for name in [*"abcdefghijklmnopq", "nodulecad"]]
-    screened = screen(Screened(lists=tuple(lists)), {}, "1.2.3.8")
-    assert [system.name for each in screened.lists for system in each.systems] == [
+    usable = set_aside_unusable(SeriesLists(lists=tuple(lists)), {}, "1.2.3.8")
+    assert [system.name for each in usable.lists for system in each.systems] == [
         *"abcdefghijklmnop",
         "nodulecad",
     ]
-    assert [note.split(",")[0] for note in screened.set_aside] == [
+    assert [note.split(",")[0] for note in usable.set_aside] == [
         f"The list of {n}" for n in ("raw", "moved", "q")
     ]
 

@@ -24,7 +24,7 @@ from nodulecad.cli.options import AsJson, Plot, check_picture_path
 from nodulecad.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from nodulecad.ct.comparison import Row
+    from nodulecad.ct.method_table import Row
 
 commands = typer.Typer()
 
@@ -111,8 +111,8 @@ def evaluate_ct_table(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate each CT system and each rule, with and without malignancy: the paper's Table 1."""
-    from nodulecad.ct.comparison import compare_methods, without_size_bias
     from nodulecad.ct.gallery import draw_gallery, pick_tiles
+    from nodulecad.ct.method_table import compare_methods, without_size_bias
     from nodulecad.evaluation.luna16 import read_folds, read_reference, read_scans
     from nodulecad.evaluation.plots import plot_curves
     from nodulecad.library.ct_evaluation import check_overlap

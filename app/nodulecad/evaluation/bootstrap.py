@@ -49,7 +49,7 @@ class Summary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class PairedComparison:
     """The first detector's CPM less the second's, with a 95% interval and a two-sided p value."""
 
     cpm_difference: float
@@ -78,7 +78,7 @@ def summarise(froc: Froc, *, resamples: int = RESAMPLES, seed: int = 0) -> Summa
     )
 
 
-def compare(first: Froc, second: Froc, *, resamples: int = RESAMPLES, seed: int = 0) -> Comparison:
+def compare(first: Froc, second: Froc, *, resamples: int = RESAMPLES, seed: int = 0) -> PairedComparison:
     """Compare two detectors whose outcomes list the same images in the same order."""
     if not (np.array_equal(first.nodules, second.nodules) and np.array_equal(first.counted, second.counted)):
         raise InvalidInputError("a paired comparison needs the same images and the same reference")
@@ -88,7 +88,7 @@ def compare(first: Froc, second: Froc, *, resamples: int = RESAMPLES, seed: int 
         [first.curve(each).cpm - second.curve(each).cpm for each in _resample(first, resamples, seed)]
     )
     rarer_side = min(int((differences <= 0).sum()), int((differences >= 0).sum()))
-    return Comparison(
+    return PairedComparison(
         cpm_difference=first.curve().cpm - second.curve().cpm,
         interval=_interval(differences),
         p_value=min(1.0, 2 * (rarer_side + 1) / (resamples + 1)),

@@ -7,7 +7,7 @@ from nodulecad.ct.marker_csv import read_marks
 from nodulecad.ct.marks import Marks
 from nodulecad.ct.risk_order import ranked_marks
 from nodulecad.errors import InvalidInputError
-from nodulecad.evaluation.bootstrap import RESAMPLES, Comparison, Summary, compare, summarise
+from nodulecad.evaluation.bootstrap import RESAMPLES, PairedComparison, Summary, compare, summarise
 from nodulecad.evaluation.froc import Froc
 from nodulecad.evaluation.luna16 import MOST_MARKS, read_reference, score_marks
 from nodulecad.library.ct_fusion import FusedLists
@@ -25,7 +25,7 @@ class CtEvaluation(Summary):
 
     froc: Froc = field(repr=False)
     against: "CtEvaluation | None" = None
-    comparison: Comparison | None = None
+    comparison: PairedComparison | None = None
 
     def figures(self) -> dict[str, object]:
         """Its own figures, as ``evaluate ct --json`` prints them."""

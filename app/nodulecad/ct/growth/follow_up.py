@@ -10,14 +10,14 @@ from nodulecad.ct.growth.changes import Comparison, FormerChange, FormerFinding
 from nodulecad.ct.growth.matching import match, positions_of
 from nodulecad.ct.growth.rating import rated
 from nodulecad.ct.growth.scan_pair import ScanPair, as_point
-from nodulecad.ct.growth.verdicts import Verdict, judge
+from nodulecad.ct.growth.verdicts import GrowthVerdict, judge
 
 MOST_COMPARED = 40
 """Of the findings that either scan's result shows."""
 _FEWEST_COMPARED = 6
 """Candidates below the operating point make up this number."""
 
-_NOT_COMPARED = Verdict(
+_NOT_COMPARED = GrowthVerdict(
     reason="It was not compared, since it ranks too low or has no sure place in the lungs"
 )
 _FORMER_CHANGES: dict[str, FormerChange] = {
@@ -52,7 +52,7 @@ def compare(
     registered = pair.registration.forward(positions_of(findings))
     lined_up = registered.copy()
     earlier_marks = positions_of([each for each in earlier if each.shown])
-    verdicts: dict[int, Verdict] = {}
+    verdicts: dict[int, GrowthVerdict] = {}
     for row in _to_compare(findings):
         marker, size = positions_of(findings)[row], findings[row].diameter_mm
         verdicts[row] = verdict = judge(pair, marker, size, earlier_marks, in_later=True)

@@ -28,7 +28,7 @@ _LEAST_CONTRAST_HU = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Place:
+class MatchedPlace:
     """A ball in one scan, and its centre in the other.
 
     Attributes:
@@ -101,7 +101,7 @@ class Subtraction:
     nodule_radius_mm: float
 
     @classmethod
-    def at(cls, place: Place, nodule_radius_mm: float = 0) -> Self:
+    def at(cls, place: MatchedPlace, nodule_radius_mm: float = 0) -> Self:
         """A nodule turns with the lung around it, but does not stretch with it."""
         step = max(1.0, place.radius_mm / _CELLS_PER_RADIUS)
         offsets = step * _cube(int(place.radius_mm / step + _MARGIN_CELLS) + _SHELL_CELLS)

@@ -7,7 +7,7 @@ from nodulecad.ct.findings import Finding
 from nodulecad.ct.growth.categories import with_prior, without_prior
 from nodulecad.ct.growth.changes import Change, Comparison, Prior
 from nodulecad.ct.growth.scan_pair import as_point
-from nodulecad.ct.growth.verdicts import Verdict, mean_axis_mm
+from nodulecad.ct.growth.verdicts import GrowthVerdict, mean_axis_mm
 from nodulecad.ct.measurement.observations import Measurement
 from nodulecad.ct.risk import lung_rads as rads
 from nodulecad.ct.risk.lung_rads import Category
@@ -15,7 +15,9 @@ from nodulecad.ct.risk.lung_rads import Category
 _CHANGES: dict[str, Change] = {"absent": "new", "same": "stable", "larger": "growing", "smaller": "shrinking"}
 
 
-def rated(finding: Finding, verdict: Verdict, earlier: Finding | None, comparison: Comparison) -> Finding:
+def rated(
+    finding: Finding, verdict: GrowthVerdict, earlier: Finding | None, comparison: Comparison
+) -> Finding:
     """``finding`` has its baseline category. ``earlier`` is the same nodule in the earlier scan's result."""
     total = _total_change_mm(verdict, earlier)
     if total is not None and total > rads.GROWTH_MM:
@@ -39,7 +41,7 @@ def rated(finding: Finding, verdict: Verdict, earlier: Finding | None, compariso
     return with_prior(finding, prior)
 
 
-def _total_change_mm(verdict: Verdict, earlier: Finding | None) -> float | None:
+def _total_change_mm(verdict: GrowthVerdict, earlier: Finding | None) -> float | None:
     """A slow tumour can be stable from each scan to the next."""
     if verdict.kind != "same" or verdict.excess_mm is None:
         return None
@@ -47,7 +49,7 @@ def _total_change_mm(verdict: Verdict, earlier: Finding | None) -> float | None:
     return round(verdict.excess_mm + (before or 0), 2)
 
 
-def _doubling_days(verdict: Verdict, days: int) -> float | None:
+def _doubling_days(verdict: GrowthVerdict, days: int) -> float | None:
     """Of exponential growth between the two outlines. None where only the solid part has grown."""
     if not verdict.own or not verdict.other or (verdict.excess_mm or 0) <= rads.GROWTH_MM:
         return None

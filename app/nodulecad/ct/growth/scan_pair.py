@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulecad.ct.growth.changes import Point
-from nodulecad.ct.growth.places import Place, Subtraction
+from nodulecad.ct.growth.places import MatchedPlace, Subtraction
 from nodulecad.ct.growth.registration import Registration
 from nodulecad.ct.lungs import Lungs
 from nodulecad.ct.marks import Floats
@@ -60,16 +60,16 @@ class ScanPair:
     def thicknesses(self) -> tuple[float, float]:
         return slice_thickness(self.later), slice_thickness(self.earlier)
 
-    def in_earlier(self, point: Floats, radius_mm: float) -> Place:
+    def in_earlier(self, point: Floats, radius_mm: float) -> MatchedPlace:
         """For a ball of the later scan."""
         expected, jacobian = self.registration.forward(point[None])[0], self.registration.jacobian(point)
-        return Place.find(self.later, self.earlier, point, radius_mm, expected, jacobian)
+        return MatchedPlace.find(self.later, self.earlier, point, radius_mm, expected, jacobian)
 
-    def in_later(self, point: Floats, radius_mm: float) -> Place:
+    def in_later(self, point: Floats, radius_mm: float) -> MatchedPlace:
         """For a ball of the earlier scan."""
         expected = self.registration.backward(point[None])[0]
         jacobian = np.asarray(np.linalg.pinv(self.registration.jacobian(expected)))
-        return Place.find(self.earlier, self.later, point, radius_mm, expected, jacobian)
+        return MatchedPlace.find(self.earlier, self.later, point, radius_mm, expected, jacobian)
 
     def landmarks(self) -> tuple[tuple[Point, Point], ...]:
         """The middle of the lungs at each height, and where that slab lies in the earlier scan."""

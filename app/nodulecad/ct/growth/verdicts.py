@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from nodulecad.ct.growth.places import Place, Subtraction
+from nodulecad.ct.growth.places import MatchedPlace, Subtraction
 from nodulecad.ct.growth.scan_pair import ScanPair, slice_thickness
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.measurement.measuring import measure
@@ -28,13 +28,13 @@ _LEAST_DOUBT_MM = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Outlined:
+class MeasuredNodule:
     centre: Floats
     size: Measurement
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Verdict:
+class GrowthVerdict:
     """On a nodule of one scan. ``larger`` means than in the other, in which it may be ``absent``.
 
     Attributes:
@@ -53,26 +53,26 @@ class Verdict:
 
 def judge(
     pair: ScanPair, marker: Floats, listed_mm: float | None, other_marks: Floats, *, in_later: bool
-) -> Verdict:
+) -> GrowthVerdict:
     """Of the nodule at a marker in the later or the earlier scan. ``other_marks`` are the other one's."""
     locate = pair.in_earlier if in_later else pair.in_later
     own = _outlined(pair.later if in_later else pair.earlier, marker)
     diameter = own.size.diameter_mm if own else listed_mm or _UNOUTLINED_MM
     place = locate(own.centre if own else marker, _reach_mm(own.size) if own else diameter / 2)
     if not place.is_covered:
-        return Verdict(reason="One of the scans does not cover the place")
+        return GrowthVerdict(reason="One of the scans does not cover the place")
     if place.likeness < _LEAST_LIKENESS:
-        return Verdict(reason="The place could not be found for sure in both scans")
+        return GrowthVerdict(reason="The place could not be found for sure in both scans")
     if max(pair.thicknesses) > _THICKEST_MM:
-        return Verdict(other_centre=place.other_centre, reason="The slices of one scan are too thick")
+        return GrowthVerdict(other_centre=place.other_centre, reason="The slices of one scan are too thick")
 
     return _at_place(pair, place, own, diameter, other_marks)
 
 
 def _at_place(
-    pair: ScanPair, place: Place, own: Outlined | None, diameter: float, other_marks: Floats
-) -> Verdict:
-    verdict = Verdict(other_centre=place.other_centre, own=own.size if own else None)
+    pair: ScanPair, place: MatchedPlace, own: MeasuredNodule | None, diameter: float, other_marks: Floats
+) -> GrowthVerdict:
+    verdict = GrowthVerdict(other_centre=place.other_centre, own=own.size if own else None)
     marks = other_marks[np.linalg.norm(other_marks - place.other_centre, axis=1) <= place.radius_mm]
     other = _outlined(place.other, marks[0] if len(marks) else place.other_centre)
     astray = float(np.linalg.norm(other.centre - place.other_centre)) if other else np.inf
@@ -106,9 +106,9 @@ def _reach_mm(size: Measurement) -> float:
     return max(size.diameter_mm, size.long_axis_mm) / 2
 
 
-def _outlined(volume: Volume, marker: Floats) -> Outlined | None:
+def _outlined(volume: Volume, marker: Floats) -> MeasuredNodule | None:
     outline = segment(volume, marker) if volume.locate(marker) else None
-    return Outlined(centre=outline.centre, size=measure(volume, outline)) if outline else None
+    return MeasuredNodule(centre=outline.centre, size=measure(volume, outline)) if outline else None
 
 
 def _doubt_mm(pair: ScanPair, diameter_mm: float) -> float:
@@ -119,8 +119,8 @@ def _doubt_mm(pair: ScanPair, diameter_mm: float) -> float:
 
 
 def _by_size(
-    verdict: Verdict, own: Measurement, other: Measurement, subtraction: Subtraction, doubt_mm: float
-) -> Verdict:
+    verdict: GrowthVerdict, own: Measurement, other: Measurement, subtraction: Subtraction, doubt_mm: float
+) -> GrowthVerdict:
     outlined = own.diameter_mm - other.diameter_mm
     subtracted = _subtracted_mm(own, other, subtraction)
     excess = (outlined + subtracted) / 2

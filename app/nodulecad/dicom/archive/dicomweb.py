@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from nodulecad.dicom.archive.protocol import MOST_MATCHES, Answer, Keys, Level, Spool
+from nodulecad.dicom.archive.protocol import MOST_MATCHES, FindResult, Keys, Level, Spool
 from nodulecad.dicom.values import tag_of
 from nodulecad.errors import ArchiveError, ArchiveUnreachableError, InvalidInputError
 from nodulecad.formats.multipart import MultipartSplitter
@@ -42,7 +42,7 @@ class DicomWebArchive:
     tls: ssl.SSLContext
     authorization: str | None = None
 
-    def find(self, level: Level, keys: Keys) -> Answer:
+    def find(self, level: Level, keys: Keys) -> FindResult:
         """A short page need not be the last, since a server may have a smaller page size of its own."""
         path = _PATHS[level]
         asked = {keyword: value for keyword, value in keys.items() if f"{{{keyword}}}" not in path}
@@ -57,9 +57,9 @@ class DicomWebArchive:
             known = len(matches)
             matches |= {tuple(match.values()): match for match in page.matches}
             if len(matches) == known:  # The page is empty, or the server ignores the offset.
-                return Answer(list(matches.values()), page.is_capped or len(page.matches) == _PAGE)
+                return FindResult(list(matches.values()), page.is_capped or len(page.matches) == _PAGE)
             offset += len(page.matches)
-        return Answer(list(matches.values()), is_capped=True)
+        return FindResult(list(matches.values()), is_capped=True)
 
     def retrieve(self, study_uid: str, series_uid: str, spool: Spool) -> None:
         with self._get(f"/studies/{study_uid}/series/{series_uid}", _AS_STORED) as response:
@@ -78,11 +78,11 @@ class DicomWebArchive:
     def describe(self) -> str:
         return "QIDO-RS and WADO-RS"
 
-    def _page(self, path: str, keys: Keys) -> Answer:
+    def _page(self, path: str, keys: Keys) -> FindResult:
         with self._get(path, "application/dicom+json") as response:
             status, body = response.status_code, response.read()
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-            return Answer([], is_capped=True)
+            return FindResult([], is_capped=True)
         if status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
             raise ArchiveError(f"The archive answered QIDO-RS with HTTP {status}: {_CHECK_ADDRESS}")
         try:
@@ -90,7 +90,7 @@ class DicomWebArchive:
             matches: list[Keys] = [{keyword: _value(each, keyword) for keyword in keys} for each in found]
         except (ValueError, TypeError, AttributeError) as error:
             raise ArchiveError(f"The archive's answer is not DICOMweb: {_CHECK_ADDRESS}") from error
-        return Answer(matches, "additional results" in response.headers.get("warning", ""))
+        return FindResult(matches, "additional results" in response.headers.get("warning", ""))
 
     @contextmanager
     def _get(self, path: str, accept: str) -> Iterator["httpx.Response"]:

@@ -17,7 +17,7 @@ from pynetdicom.presentation import PresentationContext
 from pynetdicom.status import code_to_category
 
 from nodulecad.dicom import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAME
-from nodulecad.dicom.archive.protocol import MOST_MATCHES, Answer, Keys, Level, Spool
+from nodulecad.dicom.archive.protocol import MOST_MATCHES, FindResult, Keys, Level, Spool
 from nodulecad.dicom.dimse.association import PDU_BYTES
 from nodulecad.dicom.statuses import OUT_OF_RESOURCES, SUCCESS, status_of
 from nodulecad.dicom.transfer_syntaxes import NATIVE, TRANSFER_SYNTAXES
@@ -60,7 +60,7 @@ class DimseArchive:
     tls: ssl.SSLContext | None = None
     method: Literal["get", "move"] | None = None
 
-    def find(self, level: Level, keys: Keys) -> Answer:
+    def find(self, level: Level, keys: Keys) -> FindResult:
         matches: list[Keys] = []
         messages: list[evt.Event] = []
         contexts, counting = [build_context(_FIND, _UNCOMPRESSED)], [(evt.EVT_DIMSE_RECV, messages.append)]
@@ -74,13 +74,13 @@ class DimseArchive:
                 matches.append({keyword: text(found, keyword) for keyword in keys})
                 if len(matches) > MOST_MATCHES:
                     association.abort()
-                    return Answer(matches, is_capped=True)
+                    return FindResult(matches, is_capped=True)
         if len(messages) != len(matches) + 1:  # pynetdicom's own thread can take one from its queue.
             raise ArchiveError("Part of the archive's answer to C-FIND was lost")
         # No status is set aside for "too many". Orthanc says Cancel, others a warning or a failure.
         if code_to_category(status) == "Failure" and status != OUT_OF_RESOURCES and not matches:
             raise ArchiveError(f"The archive answered C-FIND with status 0x{status:04X}")
-        return Answer(matches, is_capped=status != SUCCESS)
+        return FindResult(matches, is_capped=status != SUCCESS)
 
     def retrieve(self, study_uid: str, series_uid: str, spool: Spool) -> None:
         wanted = _identifier(Level.SERIES, {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid})

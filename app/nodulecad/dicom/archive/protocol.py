@@ -22,7 +22,7 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True, repr=False)
-class Answer:
+class FindResult:
     """``is_capped`` where the archive said that more would match. Not every archive says so."""
 
     matches: list[Keys]
@@ -43,7 +43,7 @@ class Spool(Protocol):
 class ArchiveProtocol(Protocol):
     """Each call raises ``ArchiveError`` if it fails."""
 
-    def find(self, level: Level, keys: Keys) -> Answer: ...
+    def find(self, level: Level, keys: Keys) -> FindResult: ...
 
     def retrieve(self, study_uid: str, series_uid: str, spool: Spool) -> None:
         """Returns only if the archive says that it has sent the whole series."""

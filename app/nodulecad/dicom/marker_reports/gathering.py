@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nodulecad import limits
 from nodulecad.ct.lists import MarkerList
-from nodulecad.ct.screening import Screened
+from nodulecad.ct.usable_lists import SeriesLists
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.marker_reports.model import MarkerReport, ReportedMark
 from nodulecad.dicom.marker_reports.placing import PlacedMark, Placer, joined_across_slices, without_repeats
@@ -17,7 +17,7 @@ _MOST_OUTLINES = 5000
 
 def gather(
     received: Sequence[MarkerList | MarkerReport], files: Mapping[str, Path], series: Identity
-) -> Screened:
+) -> SeriesLists:
     """A system's reports add up to one list, since some send a report for each finding.
 
     Args:
@@ -32,7 +32,7 @@ def gather(
     lost = (
         f"{count} mark(s) of {name} could not be placed: {why}." for (name, why), count in votes.lost.items()
     )
-    return Screened(lists=tuple(lists), set_aside=tuple(lost), notes=tuple(dict.fromkeys(votes.notes)))
+    return SeriesLists(lists=tuple(lists), set_aside=tuple(lost), notes=tuple(dict.fromkeys(votes.notes)))
 
 
 class _Votes:

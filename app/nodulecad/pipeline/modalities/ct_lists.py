@@ -8,7 +8,7 @@ from typing import Any
 from nodulecad.ct import OUR_SYSTEM
 from nodulecad.ct.fusion.calibration import Calibration
 from nodulecad.ct.lists import MarkerList, SystemList
-from nodulecad.ct.screening import Screened, screen
+from nodulecad.ct.usable_lists import SeriesLists, set_aside_unusable
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.marker_reports.gathering import gather
@@ -33,7 +33,7 @@ def usable_lists(
     series: Identity,
     calibrations: Mapping[str, Calibration],
     ours: SystemList | None = None,
-) -> Screened:
+) -> SeriesLists:
     """What cannot be used is set aside with its reason, and never fails the rest.
 
     Args:
@@ -58,7 +58,7 @@ def usable_lists(
     if ours:
         lists.append(MarkerList.model_construct(study_uid=series.study_uid, systems=(ours,)))
     gathered = replace(gathered, lists=tuple(lists), set_aside=(*unread, *gathered.set_aside))
-    return screen(gathered, calibrations, series.frame_of_reference_uid)
+    return set_aside_unusable(gathered, calibrations, series.frame_of_reference_uid)
 
 
 def _as_foreign(system: SystemList) -> SystemList:

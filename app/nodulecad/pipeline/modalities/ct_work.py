@@ -10,7 +10,7 @@ from nodulecad.ct import OUR_SYSTEM
 from nodulecad.ct.analysis import analyse
 from nodulecad.ct.fusion.calibration import Calibration
 from nodulecad.ct.fusion.learned_rule import LearnedRule
-from nodulecad.ct.screening import Screened
+from nodulecad.ct.usable_lists import SeriesLists
 from nodulecad.ct.volume import Volume
 from nodulecad.dicom.ct_series.references import slice_references
 from nodulecad.dicom.files import read_header
@@ -61,14 +61,14 @@ def analyse_series(
     )
     scales = {**calibrations, **(rule.calibrations if rule else {})}
     ours = series.ours
-    screened = usable_lists(series.lists, series.files, held, scales, ours.found if ours else None)
-    if expired and (not screened.has_votes or expired.could_only_lose(screened.lists)):
+    usable = usable_lists(series.lists, series.files, held, scales, ours.found if ours else None)
+    if expired and (not usable.has_votes or expired.could_only_lose(usable.lists)):
         return expired.unchanged()
-    if not screened.has_votes:
-        return _without_votes(screened, series.not_searched)
-    lists = screened.lists
-    set_aside = screened.set_aside
-    notes += [*set_aside, *screened.notes]
+    if not usable.has_votes:
+        return _without_votes(usable, series.not_searched)
+    lists = usable.lists
+    set_aside = usable.set_aside
+    notes += [*set_aside, *usable.notes]
     if series.not_searched:
         notes.append(_without_our_vote(series.not_searched.result))
         if series.not_searched.result.status is Conclusion.FAILED:
@@ -121,10 +121,10 @@ def _without_our_vote(search: Result) -> str:
     )
 
 
-def _without_votes(screened: Screened, not_searched: Outcome | None) -> Outcome:
+def _without_votes(usable: SeriesLists, not_searched: Outcome | None) -> Outcome:
     """Nobody awaits an answer to objects that turn out to mark no nodule."""
-    if not_searched and not screened.set_aside:
+    if not_searched and not usable.set_aside:
         return not_searched
-    status = Conclusion.FAILED if screened.set_aside else Conclusion.SKIPPED
-    reason = sentences(["No usable marker list was received", *screened.set_aside, *screened.notes])
-    return not_analysed(status, reason, f"nodulecad-{__version__}", expected=bool(screened.set_aside))
+    status = Conclusion.FAILED if usable.set_aside else Conclusion.SKIPPED
+    reason = sentences(["No usable marker list was received", *usable.set_aside, *usable.notes])
+    return not_analysed(status, reason, f"nodulecad-{__version__}", expected=bool(usable.set_aside))

@@ -11,7 +11,7 @@ from nodulecad.errors import InvalidInputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Screened:
+class SeriesLists:
     """The lists of one series, and what was left out of them.
 
     Attributes:
@@ -29,9 +29,9 @@ class Screened:
         return any(each.systems for each in self.lists)
 
 
-def screen(
-    received: Screened, calibrations: Mapping[str, Calibration], frame_of_reference_uid: str
-) -> Screened:
+def set_aside_unusable(
+    received: SeriesLists, calibrations: Mapping[str, Calibration], frame_of_reference_uid: str
+) -> SeriesLists:
     """A list that loses all its systems stays, for its rule and its risk factors.
 
     Args:
