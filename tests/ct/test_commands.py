@@ -102,6 +102,9 @@ def test_fuse_measures_in_a_folder_of_images(tmp_path):
         ("fuse a.csv other/a.csv --csv out.csv", "a name of its own"),
         ("evaluate ct-table a.csv --reference ref.csv --scans ids.csv --gallery g.png", "needs --images"),
         ("fuse a.csv --csv a.csv", "is an input"),
+        ("fuse a.csv --ran-on a=ids.csv --csv ids.csv", "is an input"),
+        ("fuse a.csv --calibration a=b.csv --csv b.csv", "is an input"),
+        ("fuse a.csv --rule b.csv --csv b.csv", "is an input"),
         ("evaluate ct a.csv --reference b.csv --scans ids.csv", "column diameter_mm"),
     ],
 )

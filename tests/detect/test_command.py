@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from nodulecad.cli.detect_batch import find_images
 from nodulecad.cli.main import app
 from nodulecad.errors import ConfigurationError, InvalidInputError
+from tests.ct.phantoms import chest, write_series
 from tests.support.dicom_files import radiograph_dataset, save
 from tests.support.reports import child, children
 from tests.support.validators import assert_valid
@@ -153,3 +154,13 @@ def test_force_analyses_what_would_be_skipped_and_every_output_says_so(chest_fil
         assert "forced, and may be wrong. Not a frontal view" in text
     assert f"{row['side']} {row['zone']} zone" in printed
     assert "Sizes are at the detector" in printed
+
+
+@pytest.mark.parametrize("command", ["detect", "detect-ct"])
+def test_the_csv_file_never_takes_the_place_of_an_image(command, tmp_path):
+    first, _ = write_series(chest(heights=[0, 2]), tmp_path)
+    stored = first.read_bytes()
+    for given in (first, tmp_path):
+        with pytest.raises(InvalidInputError, match="is an input"):
+            CliRunner().invoke(app, [command, str(given), "--csv", str(first)], catch_exceptions=False)
+    assert first.read_bytes() == stored

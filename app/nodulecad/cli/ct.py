@@ -15,9 +15,8 @@ from nodulecad.cli.ct_arguments import (
     ReferenceFile,
     named,
     named_lists,
-    refuse_overwriting,
-    warn,
 )
+from nodulecad.cli.outputs import refuse_overwriting, warn
 from nodulecad.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -102,15 +101,17 @@ def fuse(
     from nodulecad.library import ct_fusion
 
     files = named_lists(lists)
-    refuse_overwriting(csv, [*files.values(), patients, images])
+    calibrations, scan_lists = named(calibration, "--calibration"), named(ran_on, "--ran-on")
+    others = (Path(each).expanduser() for each in (*calibrations.values(), *scan_lists.values(), rule))
+    refuse_overwriting(csv, [*files.values(), *others, patients, images])
     if not csv.parent.is_dir():
         raise InvalidInputError(f"the folder {csv.parent} does not exist")
     fused = ct_fusion.fuse(
         files,
-        calibrations=named(calibration, "--calibration"),
+        calibrations=calibrations,
         rule=rule,
         detects=named(detects, "--detects"),
-        ran_on=named(ran_on, "--ran-on"),
+        ran_on=scan_lists,
         patients=patients,
         images=images,
         brock_model=brock_model,

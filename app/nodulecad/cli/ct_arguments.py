@@ -47,15 +47,6 @@ def named_lists(arguments: Iterable[str]) -> dict[str, Path]:
     return by_system((name, Path(file).expanduser()) for name, file in pairs)
 
 
-def warn(message: str) -> None:
-    typer.echo(message, err=True)
-
-
-def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise InvalidInputError(f"{out} is an input; write to another file")
-
-
 def _split(pair: str, option: str) -> tuple[str, str]:
     name, _, value = pair.partition("=")
     if not (name and value):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import typer
 
-from nodulecad import RESEARCH_NOTICE
 from nodulecad.cli.detect_file import OVERLAY_SUFFIX, FileOutcome, Image, Options, detect_file, load_detector
+from nodulecad.cli.outputs import prepare_outputs, print_totals, printable, warn
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.errors import InvalidInputError
 from nodulecad.formats.csv_tables import write_table
@@ -42,12 +42,8 @@ _NOT_IMAGES = (
 def run(paths: Sequence[Path], options: Options, csv: Path | None) -> bool:
     """Returns whether no image failed."""
     images = find_images(paths)
-    # Missing weights and a place that cannot be written should show now, not after hours of work.
-    load_detector(options)
-    for folder in filter(None, (options.overlay_folder, options.report_folder, csv and csv.parent)):
-        folder.mkdir(parents=True, exist_ok=True)
-    if csv:
-        csv.open("a").close()
+    load_detector(options)  # Missing weights should show at once.
+    prepare_outputs((options.overlay_folder, options.report_folder), csv, (image.path for image in images))
 
     if len(images) == 1:
         outcomes = [detect_file(options, images[0])]
@@ -61,8 +57,7 @@ def run(paths: Sequence[Path], options: Options, csv: Path | None) -> bool:
     for outcome in outcomes:
         _print(outcome, with_markers=csv is None)
     counts = Counter(outcome.result.status for outcome in outcomes)
-    totals = ", ".join(f"{counts[status]} {status}" for status in Conclusion)
-    typer.echo(f"{totals}. Other disease was not assessed. {RESEARCH_NOTICE}", err=True)
+    print_totals(counts)
     return not counts[Conclusion.FAILED]
 
 
@@ -100,7 +95,7 @@ def _rows(outcome: FileOutcome) -> list[tuple[object, ...]]:
 
 
 def _print(outcome: FileOutcome, *, with_markers: bool) -> None:
-    name = "".join(character if character.isprintable() else "?" for character in outcome.image.name)
+    name = printable(outcome.image.name)
     result = outcome.result
     listed = outcome.markers if with_markers else ()
     answer = [headline(result, len(outcome.markers)), *result.not_assessed, *size_notes(listed)]
@@ -111,4 +106,4 @@ def _print(outcome: FileOutcome, *, with_markers: bool) -> None:
             f"diameter {marker.diameter_px:3.0f} px  {marker.description}"
         )
     if outcome.warning:
-        typer.echo(f"{name}: {outcome.warning}", err=True)
+        warn(f"{name}: {outcome.warning}")

@@ -10,8 +10,7 @@ from uuid import uuid4
 
 import typer
 
-from nodulecad import RESEARCH_NOTICE
-from nodulecad.cli.ct_arguments import refuse_overwriting, warn
+from nodulecad.cli.outputs import prepare_outputs, print_totals, printable, warn
 from nodulecad.ct.detection.search import model_name
 from nodulecad.ct.fused_csv import write_fused
 from nodulecad.ct.ranking import Scored
@@ -37,15 +36,11 @@ class CtOptions:
 
 def run(paths: Sequence[Path], options: CtOptions) -> bool:
     """Returns whether no scan failed."""
-    # Missing weights and a place that cannot be written should show now, not after hours of work.
-    model = model_name()
-    for folder in filter(None, (options.overlay, options.report, options.csv and options.csv.parent)):
-        folder.mkdir(parents=True, exist_ok=True)
-    if options.csv:
-        refuse_overwriting(options.csv, paths)
-        options.csv.open("a").close()
+    model = model_name()  # Missing weights should show at once.
     if not (scans := find_scans(paths, warn)):
         raise InvalidInputError("No CT scan was found")
+    inputs = [*paths, *(file for scan in scans.values() for file in scan.every_file)]
+    prepare_outputs((options.overlay, options.report), options.csv, inputs)
 
     counts, scored = Counter[Conclusion](), dict[str, Scored]()
     for scan in progress(scans.values(), "Searching"):
@@ -55,13 +50,12 @@ def run(paths: Sequence[Path], options: CtOptions) -> bool:
             scored[scan.name] = result.scored
     if options.csv:
         write_fused(options.csv, scored, by_risk=False, shown_only=not options.every_candidate)
-    totals = ", ".join(f"{counts[status]} {status}" for status in Conclusion)
-    warn(f"{totals}. Other disease was not assessed. {RESEARCH_NOTICE}")
+    print_totals(counts)
     return not counts[Conclusion.FAILED]
 
 
 def _answer(scan: Scan, options: CtOptions, model: str) -> CtResult:
-    name = "".join(character if character.isprintable() else "?" for character in scan.name)
+    name = printable(scan.name)
     try:
         found, volumes = search_scan(scan, force=options.force)
     except (NotAnalysableError, InvalidInputError, OSError) as error:
@@ -104,7 +98,7 @@ def _write_reports(found: CtDetection, scan: Scan, volumes: Sequence[Volume], st
     if not (scan.series and (identity := scan.identity)):
         raise InvalidInputError("only a DICOM series belongs to a study")
     images = slice_references(identity, volumes)
-    files = tuple(dict.fromkeys(each.file.path for each in scan.series.slices))
+    files = scan.series.files
     filing = Filing(identity=identity, files=files, uid_seed=str(uuid4()), created_at=datetime.now(UTC))
     for form in (ReportFormat.TID1500, ReportFormat.SECONDARY_CAPTURE):
         report = build_report(form, replace(found, images=images), filing)

@@ -18,9 +18,9 @@ from nodulecad.cli.ct_arguments import (
     ReferenceFile,
     named,
     named_lists,
-    warn,
 )
 from nodulecad.cli.options import AsJson, Plot, check_picture_path
+from nodulecad.cli.outputs import warn
 from nodulecad.errors import InvalidInputError
 
 if TYPE_CHECKING:

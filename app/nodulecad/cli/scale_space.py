@@ -20,6 +20,7 @@ from nodulecad.cli.options import (
     check_picture_path,
     find_ct_nodules,
 )
+from nodulecad.cli.outputs import refuse_overwriting
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.boxes import HitRule
 from nodulecad.radiograph.markers import LungSegmenter, Method
@@ -103,7 +104,6 @@ def stages(
     from nodulecad.training.radiograph.scale_space.examples import read_chest
     from nodulecad.training.radiograph.scale_space.stage_pictures import draw_stages
 
-    if out.exists() and out.samefile(image):
-        raise InvalidInputError("The picture would overwrite the image; give another --out")
+    refuse_overwriting(out, [image])
     draw_stages(read_chest(single_case(image), lungs, models), ScaleSpaceMethod(models).weights, out)
     typer.echo(f"The stages are in {out}")

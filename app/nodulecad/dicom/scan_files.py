@@ -38,6 +38,10 @@ class Scan:
     def identity(self) -> Identity | None:
         return Identity.from_header(self.series.header) if self.series and self.series.header else None
 
+    @property
+    def every_file(self) -> tuple[Path, ...]:
+        return *self.files, *(self.series.files if self.series else ())
+
     def patient(self, given: Patient) -> Patient:
         """``given``, with the age and sex that it lacks taken from the images."""
         return given.or_else(identity.age_years, identity.sex) if (identity := self.identity) else given

@@ -52,6 +52,11 @@ class CtSeries:
         except InvalidInputError as error:
             self.faults.append(str(error))
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those that gave a slice."""
+        return tuple(dict.fromkeys(each.file.path for each in self.slices))
+
     @cached_property
     def stacks(self) -> list[Stack]:
         """Best first. No pixel is decoded."""
