@@ -1,4 +1,4 @@
-"""CT: from several systems' markers to one list ranked by cancer risk."""
+"""CT: our own search, and its marks with other systems' as one list ranked by cancer risk."""
 
 MIN_NODULE_SCORE = 0.5
 """The default operating point."""

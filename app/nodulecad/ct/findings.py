@@ -23,6 +23,10 @@ Flag = Literal[
 ]
 
 
+def side_of(lobe: Lobe) -> Side:
+    return "right" if lobe.startswith("R") else "left"
+
+
 class Finding(Document):
     """A lesion that one or more systems marked, in patient coordinates (LPS, mm)."""
 
@@ -83,6 +87,11 @@ class Finding(Document):
     def is_followed_up(self) -> bool:
         """Whether its category goes by its change as well as its size."""
         return self.prior is not None and self.prior.change != "uncertain"
+
+    @property
+    def place(self) -> str | None:
+        """Such as "RUL" or "left lung"."""
+        return self.lobe or (self.side and f"{self.side} lung")
 
     def passes(self, min_score: float) -> bool:
         """Whether it is shown at a threshold. What the default shows, no lower threshold hides."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from nodulecad.ct.marks import Floats
+from nodulecad.ct.marks import Floats, known
 from nodulecad.ct.ranking import Scored
 from nodulecad.ct.risk_order import best_first, ranking_scores
 from nodulecad.formats.csv_tables import write_table
@@ -51,4 +51,4 @@ def _rows(scan: str, scored: Scored, by_risk: bool, shown_only: bool) -> Iterato
 
 
 def _cells(values: Floats) -> list[float | None]:
-    return [value if value == value else None for value in values.tolist()]
+    return list(map(known, values.tolist()))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -99,6 +100,10 @@ class Lungs:
         seen = np.pad(self.imaged, 1)
         return (0.0 if seen[first] else self.areas[first], 0.0 if seen[last + 2] else self.areas[last])
 
+    def millilitres(self, side: Side | None = None) -> float:
+        """Of one lung, or of both."""
+        return len(self.by_side[side] if side else self.points) * self.grid.step**3 / 1000
+
     def near(self, point: Floats, mm: float) -> bool:
         """Whether there is aerated lung within that distance."""
         centre, reach = self.grid.indices(point), mm / self.grid.step
@@ -143,6 +148,16 @@ class Lungs:
         if max(self.end_areas) > _TAPERED * self.areas.max():
             return {}
         return {side: np.percentile(own, [1, 99], axis=0) for side, own in self.by_side.items() if len(own)}
+
+
+_FOUND: WeakKeyDictionary[Volume, Lungs | None] = WeakKeyDictionary()
+
+
+def lungs_of(volume: Volume) -> Lungs | None:
+    """``Lungs.find``, once for all the steps that look at a volume. Its voxels must not change after that."""
+    if volume not in _FOUND:
+        _FOUND[volume] = Lungs.find(volume)
+    return _FOUND[volume]
 
 
 def _body_air_and_rim(plane: Levels, step: float) -> Mask:

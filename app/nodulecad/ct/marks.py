@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nodulecad.ct.lists import Detects, ListedMarker
 
@@ -106,6 +106,10 @@ class System:
 def first_known(*columns: Floats) -> Floats:
     """In each row, the first value that is not NaN."""
     return reduce(lambda first, second: np.where(np.isnan(first), second, first), columns)
+
+
+def sphere_diameter(volume: ArrayLike) -> Floats:
+    return np.asarray(np.cbrt(6 / np.pi * np.asarray(volume)))
 
 
 def known(value: float) -> float | None:

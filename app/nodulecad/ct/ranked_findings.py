@@ -1,6 +1,6 @@
 """A scan's scored lesions as findings, best first."""
 
-from nodulecad.ct.findings import Finding
+from nodulecad.ct.findings import Finding, side_of
 from nodulecad.ct.marks import known
 from nodulecad.ct.ranking import Scored
 from nodulecad.ct.risk_order import best_first
@@ -28,7 +28,7 @@ def ranked_findings(scored: Scored, *, by_risk: bool) -> tuple[Finding, ...]:
                 spiculated=lesions.spiculated[row],
                 lobe=lobe,
                 lobe_estimated=lobe != listed_lobes[row],
-                side=("right" if lobe[0] == "R" else "left") if lobe else seen.side,
+                side=side_of(lobe) if lobe else seen.side,
                 systems=found_by[row],
                 nodule_score=lesions.scores[row],
                 malignancy_probability=known(scored.malignancy[row]),

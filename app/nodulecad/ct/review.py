@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nodulecad.ct.findings import Finding
+from nodulecad.ct.findings import Finding, side_of
 from nodulecad.ct.fusion.grouping import UNSIZED_RADIUS_MM
 from nodulecad.ct.growth.categories import with_prior
 from nodulecad.ct.growth.changes import Prior
@@ -184,7 +184,7 @@ def corrected(judgement: Judgement) -> Finding:
     if finding.measured_type != "part-solid" and values.keys() & {"type", "long_axis_mm"}:
         values.setdefault("solid_part_mm", None)
     if corrections.lobe:
-        values |= {"lobe_estimated": False, "side": "right" if corrections.lobe[0] == "R" else "left"}
+        values |= {"lobe_estimated": False, "side": side_of(corrections.lobe)}
     return finding.model_copy(update=values)
 
 

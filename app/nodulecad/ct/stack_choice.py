@@ -57,5 +57,4 @@ def _stacks_to_try(volumes: Sequence[Volume], position: Floats) -> list[int]:
         return holding or [0]
     clarity = {index: contrasts(volumes[index], position[None])[0] for index in holding}
     showing = [index for index in holding if clarity[index] >= _AS_CLEARLY * max(clarity.values())]
-    blurs_mm = [round(max(volume.slice_step, volume.thickness or 0), 1) for volume in volumes]
-    return sorted(showing, key=lambda index: (blurs_mm[index], -clarity[index]))
+    return sorted(showing, key=lambda index: (round(volumes[index].blur_mm, 1), -clarity[index]))

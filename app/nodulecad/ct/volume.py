@@ -17,6 +17,7 @@ MAX_EXTENT_MM = 2500
 MIN_SPACING_MM = 0.01
 _GAP = 1.6
 _ROUTINE_STEP_MM = 3.0
+_MOST_AXIAL_TILT_DEGREES = 35
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -59,6 +60,11 @@ class Volume:
     def slice_step(self) -> float:
         """The usual distance between slices."""
         return float(np.median(np.diff(self.depths)))
+
+    @property
+    def blur_mm(self) -> float:
+        """The slices' thickness, or their distance if that is more."""
+        return max(self.thickness or 0, self.slice_step)
 
     @cached_property
     def gaps(self) -> tuple[tuple[float, float], ...]:
@@ -112,6 +118,11 @@ class Volume:
     def to_pixels(self) -> Floats:
         """(3, 2): from a step in the patient to rows and columns."""
         return np.asarray(np.linalg.pinv(np.array([self.row_step, self.column_step])))
+
+
+def is_axial(normal: Floats) -> bool:
+    """Whether slices with this unit normal lie across the patient."""
+    return bool(abs(normal[2]) >= np.cos(np.radians(_MOST_AXIAL_TILT_DEGREES)))
 
 
 def as_hounsfield(values: NDArray[Any], out: NDArray[np.int16]) -> None:

@@ -42,8 +42,7 @@ class FileIndex:
 def read_box_table(path: Path, optional: Columns) -> Table:
     """A table with an image and a box in each row. The box's cells may be empty, but not its columns."""
     table = read_table(path, IMAGE_COLUMN, {**_BOX_COLUMNS, "size_mm": (), **optional})
-    if absent := [column for column in _BOX_COLUMNS if column not in table]:
-        raise InvalidInputError(f"{table.source}: no header row has the column {', '.join(absent)}")
+    table.check_has(_BOX_COLUMNS)
     return table
 
 

@@ -62,8 +62,7 @@ def read_marking(file: Path, cases: Sequence[Case], min_score: float | None = No
 
 def _markers(table: Table) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each row's circle and score, which are NaN in a row that only names its image."""
-    if absent := [column for column in _MARKER_COLUMNS if column not in table]:
-        raise InvalidInputError(f"{table.source}: no header row has the column {', '.join(absent)}")
+    table.check_has(_MARKER_COLUMNS)
     is_box = "width" in table or "height" in table
     values = {column: table.numbers(column) for column in (*_MARKER_COLUMNS, *("width", "height") * is_box)}
     empty = np.isnan(list(values.values())).all(axis=0)

@@ -60,6 +60,11 @@ class Table:
         if not valid.all():
             raise self.error(int(np.argmin(valid)), column, problem)
 
+    def check_has(self, columns: Iterable[str]) -> None:
+        """For columns that must be there, though their cells may be empty."""
+        if absent := [column for column in columns if column not in self]:
+            raise _without_columns(self.source, absent)
+
     def text(self, column: str) -> list[str]:
         """A column's cells. Those of an optional column are empty where it is absent or says "n/a"."""
         if column not in self:
@@ -294,5 +299,8 @@ def _find_header(text: str, required: Columns, source: str) -> tuple[str, int, l
             if len(places) == len(required):
                 return separator, number, row
             nearest = max(nearest, places, key=len)
-    missing = ", ".join(column for column in required if column not in nearest)
-    raise InvalidInputError(f"{source}: no header row has the column {missing}")
+    raise _without_columns(source, [column for column in required if column not in nearest])
+
+
+def _without_columns(source: str, columns: Sequence[str]) -> InvalidInputError:
+    return InvalidInputError(f"{source}: no header row has the column {', '.join(columns)}")

@@ -119,10 +119,9 @@ def finding_line(rank: int, finding: Finding) -> str:
     """Such as "1: RUL, solid, 14.2 x 9.8 mm, Lung-RADS 4A, risk 12%, nodule score 0.93, z -130.5 mm"."""
     axes = [finding.long_axis_mm, finding.short_axis_mm] if finding.long_axis_mm else [finding.diameter_mm]
     size = " x ".join(f"{axis:.1f}" for axis in axes if axis)
-    place = finding.lobe or (finding.side and f"{finding.side} lung")
     risk = finding.malignancy_probability
     parts = [
-        f"{place} (estimated)" if finding.lobe_estimated else place,
+        f"{finding.place} (estimated)" if finding.lobe_estimated else finding.place,
         finding.type,
         finding.spiculated and "spiculated",
         size and f"{size} mm",

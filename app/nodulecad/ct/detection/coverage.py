@@ -85,8 +85,7 @@ def _faults(chest: AxialChest) -> Iterator[str]:
 def _airless(chests: Sequence[AxialChest]) -> Iterator[str]:
     """A nodule cannot be seen in lung that has collapsed or filled."""
     millilitres = {
-        side: sum(len(chest.lungs.by_side[side]) * chest.lungs.grid.step**3 / 1000 for chest in chests)
-        for side in chests[0].lungs.by_side
+        side: sum(chest.lungs.millilitres(side) for chest in chests) for side in chests[0].lungs.by_side
     }
     total = sum(millilitres.values())
     for side, own in millilitres.items():

@@ -1,7 +1,6 @@
 """The search of a series: lungs, candidates, a close look at each, and what could not be assessed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +8,16 @@ from numpy.typing import NDArray
 
 from nodulecad.ct import OUR_SYSTEM
 from nodulecad.ct.detection.coverage import AxialChest, not_assessed
-from nodulecad.ct.detection.finding import find_candidates
+from nodulecad.ct.detection.finders import find_candidates
 from nodulecad.ct.detection.inspection import inspect, is_within
 from nodulecad.ct.detection.peaks import CtCandidates
+from nodulecad.ct.detection.searched import SeriesSearch
 from nodulecad.ct.fusion.calibration import Calibration
 from nodulecad.ct.lists import ListedMarker, SystemList
-from nodulecad.ct.lungs import Lungs
+from nodulecad.ct.lungs import Lungs, lungs_of
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.network_files import CALIBRATION_FILE, CT_FILES
-from nodulecad.ct.volume import Volume
+from nodulecad.ct.volume import Volume, is_axial
 from nodulecad.errors import NotAnalysableError
 from nodulecad.model_files import digest, model_file
 
@@ -25,22 +25,7 @@ FORCED = "The search was forced: it did not look for lungs, or check that they a
 
 _FEWEST_INSPECTED, _MOST_INSPECTED = 8, 400
 _INSPECTED_FROM_LOGIT = 0.0
-_LEAST_AXIAL = np.cos(np.radians(35))
 _SEAM_MM = 10.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class SeriesSearch:
-    """Attributes:
-    found: Every candidate, best first. Its scores are calibrated: 0.5 gives about one false mark a scan.
-    not_assessed: Unless this is empty, finding nothing does not mean "no candidate".
-    model: Names the weights.
-    """
-
-    found: SystemList
-    not_assessed: tuple[str, ...]
-    forced: bool
-    model: str
 
 
 def search_series(
@@ -94,7 +79,7 @@ def search_volume(volume: Volume, lungs: Lungs | None, models: Path | None = Non
 
 def find_chests(volumes: Sequence[Volume]) -> list[AxialChest]:
     """The stacks to search, with their lungs. It raises as ``search_series`` does."""
-    axial = [volume for volume in volumes if abs(volume.normal[2]) >= _LEAST_AXIAL]
+    axial = [volume for volume in volumes if is_axial(volume.normal)]
     if not axial:
         raise NotAnalysableError("The slices are not axial")
     chests: list[AxialChest] = []
@@ -103,7 +88,7 @@ def find_chests(volumes: Sequence[Volume]) -> list[AxialChest]:
             break
         if chests and volume.frame_of_reference_uid != chests[0].volume.frame_of_reference_uid:
             continue
-        if lungs := Lungs.find(volume):
+        if lungs := lungs_of(volume):
             chest = AxialChest(volume, lungs)
             if not _well_within(chests, np.add(chest.heights, (_SEAM_MM, -_SEAM_MM)), 0).all():
                 chests.append(chest)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.ct.fusion.grouping import group
-from nodulecad.ct.marks import Floats, Marks, System, first_known
+from nodulecad.ct.marks import Floats, Marks, System, first_known, sphere_diameter
 
 # A marker this much weaker than the best on its lesion votes, but does not move, resize or retype it.
 FAINT = 0.2
@@ -106,7 +106,7 @@ def merge(systems: Sequence[System], probabilities: Sequence[Floats]) -> Merged:
         probabilities: The calibrated scores of each.
     """
     marks = Marks.join([system.marks for system in systems])
-    sphere_diameters = np.cbrt(6 / np.pi * marks.volumes)
+    sphere_diameters = sphere_diameter(marks.volumes)
     marks = replace(marks, diameters=first_known(marks.diameters, marks.mean_diameters, sphere_diameters))
     strength = np.concatenate(probabilities)
     source = np.repeat(np.arange(len(systems)), [len(system.marks) for system in systems])

@@ -112,6 +112,6 @@ def _former(
         position=as_point(marker),
         position_now=as_point(now),
         diameter_mm=finding.diameter_mm,
-        place=finding.lobe or (finding.side and f"{finding.side} lung"),
+        place=finding.place,
         change=_FORMER_CHANGES.get(verdict.kind, "uncertain"),
     )

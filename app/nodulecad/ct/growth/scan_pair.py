@@ -9,7 +9,7 @@ from scipy import ndimage
 from nodulecad.ct.growth.changes import Point
 from nodulecad.ct.growth.places import MatchedPlace, Subtraction
 from nodulecad.ct.growth.registration import Registration
-from nodulecad.ct.lungs import Lungs
+from nodulecad.ct.lungs import Lungs, lungs_of
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.volume import Volume
 from nodulecad.errors import NotAnalysableError
@@ -58,7 +58,7 @@ class ScanPair:
 
     @property
     def thicknesses(self) -> tuple[float, float]:
-        return slice_thickness(self.later), slice_thickness(self.earlier)
+        return self.later.blur_mm, self.earlier.blur_mm
 
     def in_earlier(self, point: Floats, radius_mm: float) -> MatchedPlace:
         """For a ball of the later scan."""
@@ -97,18 +97,13 @@ class ScanPair:
         return np.array(shared[:_PROBES])
 
 
-def slice_thickness(volume: Volume) -> float:
-    """Or the slices' distance, if that is more."""
-    return max(volume.thickness or 0, volume.slice_step)
-
-
 def as_point(position: Floats) -> Point:
     x, y, z = position.round(1).tolist()
     return x, y, z
 
 
 def _lungs(volume: Volume, which: str) -> Lungs:
-    lungs = Lungs.find(volume)
+    lungs = lungs_of(volume)
     if lungs is None or np.ptp(lungs.points, axis=0).min() < _LEAST_LUNG_HEIGHT_MM:
         raise NotAnalysableError(f"{which} scan holds too little lung")
     return lungs

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from nodulecad.ct.growth.places import MatchedPlace, Subtraction
-from nodulecad.ct.growth.scan_pair import ScanPair, slice_thickness
-from nodulecad.ct.marks import Floats
+from nodulecad.ct.growth.scan_pair import ScanPair
+from nodulecad.ct.marks import Floats, sphere_diameter
 from nodulecad.ct.measurement.measuring import measure
 from nodulecad.ct.measurement.observations import Measurement
 from nodulecad.ct.measurement.segmentation import segment
@@ -79,7 +79,7 @@ def _at_place(
     subtraction = Subtraction.at(place, diameter / 2)
     # In plain lung an outline settles on the nearest vessel. One in the very middle is the nodule, smaller.
     if subtraction.shared_contrast < _ABSENT_CONTRAST and not len(marks) and astray > _CENTRED_MM:
-        if slice_thickness(place.other) > diameter:
+        if place.other.blur_mm > diameter:
             return replace(verdict, reason="The slices of one scan are too thick to show it")
         return replace(verdict, kind="absent")
     # A nodule may have grown to one side, so the smaller need only lie within the larger.
@@ -144,5 +144,5 @@ def _subtracted_mm(own: Measurement, other: Measurement, subtraction: Subtractio
     is_solid = own.type == other.type == "solid"
     gained = subtraction.gained_mm3(_SOLID_HU if is_solid else AIR_HU)
     mean = (own.volume_mm3 + other.volume_mm3) / 2
-    larger, smaller = np.cbrt(6 / np.pi * np.maximum([mean + gained / 2, mean - gained / 2], 0))
+    larger, smaller = sphere_diameter(np.maximum([mean + gained / 2, mean - gained / 2], 0))
     return float(larger - smaller)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from nodulecad.ct.marks import Floats
+from nodulecad.ct.marks import Floats, sphere_diameter
 from nodulecad.ct.measurement.close_up import CELLS, CloseUp
 
 _LEAST_CELLS = 4
@@ -69,7 +69,7 @@ class Outline:
     @cached_property
     def diameter_mm(self) -> float:
         """Of a sphere of the same volume."""
-        return float(np.cbrt(6 / np.pi * self.filled.sum(dtype=np.float64)) * self.view.grid.step)
+        return float(sphere_diameter(self.filled.sum(dtype=np.float64)) * self.view.grid.step)
 
     @property
     def cut_off(self) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nodulecad.ct.lungs import Lungs
+from nodulecad.ct.lungs import Lungs, lungs_of
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.measurement.measuring import measure
 from nodulecad.ct.measurement.observations import Observation
@@ -27,7 +27,7 @@ def survey(
         An observation for each lesion that stays, and each lesion's owner: itself, or a better one whose
         outline holds it. Lists without sizes often mark a large nodule several times.
     """
-    lungs = Lungs.find(volume)
+    lungs = lungs_of(volume)
     rows = np.arange(len(positions))
     guesses = np.nan_to_num(diameters)
     seen = map_in_threads(

@@ -1,7 +1,6 @@
 """C-FIND with C-GET or C-MOVE, in the Study Root model (PS3.4 annex C)."""
 
 import socket
-import ssl
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from pynetdicom.status import code_to_category
 from nodulecad.dicom import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAME
 from nodulecad.dicom.archive.protocol import MOST_MATCHES, FindResult, Keys, Level, Spool
 from nodulecad.dicom.dimse.association import PDU_BYTES
+from nodulecad.dicom.peers import DicomPeer
 from nodulecad.dicom.statuses import OUT_OF_RESOURCES, SUCCESS, status_of
 from nodulecad.dicom.transfer_syntaxes import NATIVE, TRANSFER_SYNTAXES
 from nodulecad.dicom.triage import CT_CLASSES, RADIOGRAPH_CLASSES, SEGMENTATION_CLASSES
@@ -49,15 +49,9 @@ _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class DimseArchive:
+class DimseArchive(DicomPeer):
     """Each call has an association of its own. Without a ``method``, C-GET is used where it is accepted."""
 
-    ae_title: str
-    host: str
-    port: int
-    our_ae_title: str
-    timeout_seconds: float
-    tls: ssl.SSLContext | None = None
     method: Literal["get", "move"] | None = None
 
     def find(self, level: Level, keys: Keys) -> FindResult:
@@ -160,7 +154,6 @@ class DimseArchive:
         entity.network_timeout = None
         connection = _Connection(self.timeout_seconds)
 
-        address = f"{self.host}:{self.port}"
         try:
             association = entity.associate(
                 self.host,
@@ -177,10 +170,10 @@ class DimseArchive:
                 ],
             )
         except (OSError, UnicodeError) as error:
-            raise ArchiveUnreachableError(f"Cannot connect to {address}: {describe(error)}") from error
+            raise ArchiveUnreachableError(f"Cannot connect to {self.address}: {describe(error)}") from error
         try:
             if not connection.was_opened:
-                raise ArchiveUnreachableError(f"Cannot connect to {address}{' by TLS' * bool(self.tls)}")
+                raise ArchiveUnreachableError(f"Cannot connect to {self.address}{' by TLS' * bool(self.tls)}")
             if association.rejected_contexts and not association.accepted_contexts:
                 raise ArchiveUnreachableError(f"The archive does not accept {services}")
             if not association.is_established:

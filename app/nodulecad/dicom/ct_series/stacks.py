@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nodulecad import limits
 from nodulecad.ct.marks import Floats
-from nodulecad.ct.volume import MAX_EXTENT_MM, Volume
+from nodulecad.ct.volume import MAX_EXTENT_MM, Volume, is_axial
 from nodulecad.dicom.ct_series.passes import Position, sort_into_passes
 from nodulecad.dicom.ct_series.slices import Slice
 from nodulecad.errors import InvalidInputError, NotAnalysableError
@@ -18,7 +18,6 @@ from nodulecad.threads import map_in_threads
 
 _SAME_STEPS_MM = 1e-3
 _MOST_FAMILIES_COMPARED = 64
-_LEAST_AXIAL_COSINE = 0.8
 _CHEST_LENGTH_MM = 200
 _NEARLY_AS_LONG = 0.8
 _SAME_PICTURE_HU = 10
@@ -38,7 +37,7 @@ class Stack:
 
     @property
     def is_axial(self) -> bool:
-        return bool(abs(self.normal[2]) >= _LEAST_AXIAL_COSINE)
+        return is_axial(self.normal)
 
     @property
     def voxel_count(self) -> int:
@@ -59,6 +58,10 @@ class Stack:
         """In mm, without the gaps."""
         return len(self.positions) * min(self.step, 2 * (self.thickness or self.step))
 
+    @property
+    def is_longer_than_a_patient(self) -> bool:
+        return bool(np.ptp([each.origin for each in self.slices], axis=0).max() > MAX_EXTENT_MM)
+
     def read(self) -> Volume:
         """Decode the pixels. A damaged slice is left out, and so becomes a gap.
 
@@ -68,7 +71,7 @@ class Stack:
         """
         slices = self.slices
         limits.enforce(self.voxel_count, limits.MAX_VOXELS, "voxels in a series")
-        if np.ptp([each.origin for each in slices], axis=0).max() > MAX_EXTENT_MM:
+        if self.is_longer_than_a_patient:
             raise NotAnalysableError("The series' slices lie further apart than a patient is long")
         voxels, faults = decode_slices(slices)
         sound = [index for index in range(len(slices)) if index not in faults]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nodulecad import limits
-from nodulecad.ct.volume import MAX_EXTENT_MM, Volume
+from nodulecad.ct.volume import Volume
 from nodulecad.dicom.ct_series.series import MAX_STACKS, CtSeries
 from nodulecad.dicom.ct_series.slices import slices_in
 from nodulecad.dicom.ct_series.stacks import Stack
@@ -76,8 +76,7 @@ def slice_values(frames: Sequence[tuple[Path, int]], shape: tuple[int, int]) -> 
 
 
 def _fits_a_viewer(stack: Stack) -> bool:
-    extent = np.ptp([each.origin for each in stack.slices], axis=0).max()
-    return bool(stack.voxel_count <= limits.MAX_VOXELS and extent <= MAX_EXTENT_MM)
+    return stack.voxel_count <= limits.MAX_VOXELS and not stack.is_longer_than_a_patient
 
 
 def _layout(stack: Stack) -> StackLayout:

@@ -1,10 +1,8 @@
 """Sending a file to a destination by C-STORE."""
 
-import ssl
 import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import pydicom
@@ -18,6 +16,7 @@ from nodulecad.connections import connect
 from nodulecad.dicom.dimse.association import ASSOCIATE_AC, ASSOCIATE_RJ, Association, ProtocolError
 from nodulecad.dicom.dimse.commands import C_ECHO, C_STORE, VERIFICATION, Command
 from nodulecad.dicom.dimse.negotiation import AcceptedContexts, malformed, new_a_associate, read_a_associate
+from nodulecad.dicom.peers import DicomPeer
 from nodulecad.dicom.statuses import DUPLICATE_INSTANCE
 from nodulecad.errors import DeliveryError, InvalidInputError
 from nodulecad.logs import describe
@@ -26,16 +25,8 @@ _CONTEXT = 1
 _SYNTAXES = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
 
 
-@dataclass(frozen=True, kw_only=True)
-class DicomNode:
+class DicomNode(DicomPeer):
     """A Storage SCP. Each call has an association of its own, and raises ``DeliveryError`` if it fails."""
-
-    ae_title: str
-    host: str
-    port: int
-    our_ae_title: str
-    timeout_seconds: float
-    tls: ssl.SSLContext | None = None
 
     def store(self, file: Path) -> None:
         """The file must be uncompressed and little endian."""

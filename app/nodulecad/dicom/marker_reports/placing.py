@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nodulecad.ct.lists import ListedMarker
-from nodulecad.ct.marks import Floats
+from nodulecad.ct.marks import Floats, sphere_diameter
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.image_planes import ImagePlane
 from nodulecad.dicom.marker_reports.masks import Masks
@@ -51,7 +51,7 @@ class PlacedMark:
     @property
     def size_mm(self) -> float:
         """0 where it states none."""
-        sphere_mm = (6 * (self.description.volume_mm3 or 0) / np.pi) ** (1 / 3)
+        sphere_mm = sphere_diameter(self.description.volume_mm3 or 0)
         return float(self.description.diameter_mm or self.description.long_axis_mm or sphere_mm)
 
     def marker(self) -> ListedMarker:

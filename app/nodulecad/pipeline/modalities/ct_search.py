@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from nodulecad import __version__
+from nodulecad.ct.detection.searched import SeriesSearch
 from nodulecad.ct.lists import Document
 from nodulecad.ct.series_choice import Appraisal
 from nodulecad.dicom.triage import child_skip_reason
@@ -21,8 +21,8 @@ from nodulecad.errors import NodulecadError, NotReadyError, UnavailableError
 from nodulecad.logs import describe
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.ct_choice import Contender, best_for, is_rival, passed_over
-from nodulecad.pipeline.modalities.ct_search_work import OurList, appraise, search, weights_name
-from nodulecad.pipeline.modalities.outcome import Outcome, not_analysed
+from nodulecad.pipeline.modalities.ct_search_work import appraise, search, weights_name
+from nodulecad.pipeline.modalities.outcome import NO_MODEL, Outcome, not_analysed
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.base import Conclusion
 from nodulecad.storage.marker_lists import has_lists, lists_of
@@ -47,7 +47,7 @@ class OurVote:
         passed_over_for: The UID of the series that answers for the study.
     """
 
-    listed: OurList | None = None
+    listed: SeriesSearch | None = None
     instead: Outcome | None = None
     passed_over_for: str | None = None
     seconds: dict[str, float] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class StudySearch:
 
         common: dict[str, Any] = {"passed_over_for": other and other.row.uid, "seconds": self._seconds}
         if is_wanted and own.search.found:
-            listed = OurList.model_validate(own.search.found)
+            listed = SeriesSearch.model_validate(own.search.found)
             unseen = (cause, *listed.not_assessed) if cause else listed.not_assessed
             listed = listed.model_copy(update={"not_assessed": unseen, "forced": bool(other or cause)})
             return OurVote(listed=listed, **common)
@@ -115,7 +115,7 @@ class StudySearch:
         else:
             status, reason = Conclusion.SKIPPED, passed_over(own, other) if other else cause or _EXPIRED
         is_expected = best is own or self._row.forced
-        instead = not_analysed(status, reason, f"nodulecad-{__version__}", expected=is_expected)
+        instead = not_analysed(status, reason, NO_MODEL, expected=is_expected)
         return OurVote(instead=instead, **common)
 
     def _choose(self, *, and_search: bool) -> Contender | None:

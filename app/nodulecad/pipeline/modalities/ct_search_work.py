@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from pydicom.dataset import Dataset
 
-from nodulecad.ct.lists import Document, SystemList
+from nodulecad.ct.detection.searched import SeriesSearch
 from nodulecad.ct.series_choice import Appraisal
 from nodulecad.ct.volume import Volume
 from nodulecad.dicom.anatomy import names_chest, other_body_part
@@ -27,15 +27,6 @@ _SHARP_KERNEL = re.compile(r"LUNG|BONE|SHARP|EDGE|\b[BHIU][A-Z]?[5-9]\d|\bFC[358
 _MOST_STEP_PER_THICKNESS = 1.5
 _MOST_PAGES = 10
 """A few images without a position are a dose report or a protocol. More are a damaged scan."""
-
-
-class OurList(Document):
-    """What a search found. It has the fields of ``ct.detection.search.SeriesSearch``, and is stored data."""
-
-    found: SystemList
-    not_assessed: tuple[str, ...]
-    forced: bool
-    model: str
 
 
 def use_one_thread() -> None:
@@ -81,12 +72,11 @@ def appraise(slices: Sequence[Path]) -> Appraisal:
         chests = find_chests(volumes)
     except NotAnalysableError as error:
         return Appraisal(number=number, obstacle=str(error), may_be_chest=names_chest(header))
-    best = chests[0].volume
     return Appraisal(
         number=number,
-        lungs_ml=sum(len(chest.lungs.points) * chest.lungs.grid.step**3 / 1000 for chest in chests),
+        lungs_ml=sum(chest.lungs.millilitres() for chest in chests),
         not_assessed=(*not_assessed(chests), *_still_to_come(series)),
-        blur_mm=round(max(best.slice_step, best.thickness or 0), 1),
+        blur_mm=round(chests[0].volume.blur_mm, 1),
         is_for_other_purpose=bool(_OTHER_PURPOSE.search(text(header, "SeriesDescription").upper())),
         is_derived="DERIVED" in words(header, "ImageType"),
         has_contrast=text(header, "ContrastBolusAgent").upper() not in _NO_AGENT,
@@ -94,14 +84,12 @@ def appraise(slices: Sequence[Path]) -> Appraisal:
     )
 
 
-def search(slices: Sequence[Path], models: Path | None, *, force: bool) -> OurList:
+def search(slices: Sequence[Path], models: Path | None, *, force: bool) -> SeriesSearch:
     from nodulecad.ct.detection.search import search_series
 
     found = search_series(read_volumes(slices)[0], force=force, models=models)
     missing = _still_to_come(_series(tuple(slices)))
-    return OurList(
-        found=found.found, not_assessed=found.not_assessed + missing, forced=force, model=found.model
-    )
+    return found.model_copy(update={"not_assessed": found.not_assessed + missing})
 
 
 def weights_name(models: Path | None) -> str:

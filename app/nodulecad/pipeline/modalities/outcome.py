@@ -7,6 +7,9 @@ from nodulecad import __version__
 from nodulecad.logs import describe
 from nodulecad.results.base import Conclusion, Result
 
+NO_MODEL = f"nodulecad-{__version__}"
+"""Stands for the model in a result that none made."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
@@ -36,4 +39,4 @@ def not_analysed(status: Conclusion, reason: str, model: str, *, expected: bool 
 
 def failure_of(error: Exception) -> Outcome:
     """Of an analysis that raised, perhaps before it had a model."""
-    return not_analysed(Conclusion.FAILED, describe(error), f"nodulecad-{__version__}")
+    return not_analysed(Conclusion.FAILED, describe(error), NO_MODEL)
