@@ -16,7 +16,8 @@ from typer.testing import CliRunner
 import nodulecad
 from nodulecad.cli.main import app
 from nodulecad.ct.detection.coverage import not_assessed
-from nodulecad.ct.detection.peaks import FIRST_CENTRE, STRIDE, UNIT_CELLS, find_peaks
+from nodulecad.ct.detection.peaks import FIRST_CENTRE, STRIDE, UNIT_CELLS, CtCandidates, find_peaks
+from nodulecad.ct.detection.seams import join_passes
 from nodulecad.ct.detection.search import find_chests, search_series
 from nodulecad.dicom.ct_series import read_series
 from nodulecad.errors import InvalidInputError, NotAnalysableError
@@ -24,6 +25,7 @@ from nodulecad.evaluation.luna16 import read_reference
 from tests.ct.phantoms import Ball, chest, write_series
 
 SERIES = "1.3.6.1.4.1.14519.5.2.1.6279.6001.170706757615202213033480003264"
+NODULE = np.array([-47.4, -30.2, -169.6])
 CANCER = np.array([72.3, 76.9, -190.5])
 
 
@@ -171,6 +173,26 @@ def test_two_passes_cover_the_lungs_between_them(scan):
     assert not_assessed(find_chests([lower, upper])) == ()
     assert not_assessed(find_chests([lower, slices(scan, slice(95, None))])) != ()
     assert len(find_chests([scan, upper])) == 1
+
+
+def candidates(*centres, logit=1.0):
+    count = len(centres)
+    return CtCandidates(
+        centres=np.reshape(centres, (-1, 3)), diameters=np.full(count, 8.0), logits=np.full(count, logit)
+    )
+
+
+@pytest.mark.parametrize("breath_mm", [0, 12, -18])
+def test_a_nodule_at_the_seam_of_two_passes_is_listed_once_and_its_neighbour_too(scan, breath_mm):
+    breath = np.array([1.0, -2.0, breath_mm])
+    lower, upper = slices(scan, scan.depths < NODULE[2] + 9), slices(scan, scan.depths > NODULE[2] - 40)
+    chests = find_chests([lower, replace(upper, origins=upper.origins + breath)])
+    both = join_passes(chests, [candidates(NODULE), candidates(NODULE + breath, logit=3.0)])
+    assert (both.centres.tolist(), both.logits.tolist()) == ([NODULE.tolist()], [3.0])
+
+    # The first pass ends before this one. The breath may have moved it to where that pass shows lung.
+    beyond = NODULE + breath + (0, 0, 14)
+    assert len(join_passes(chests, [candidates(NODULE), candidates(beyond)]).logits) == 2
 
 
 def test_what_is_no_adults_chest_is_skipped(scan, tmp_path):

@@ -175,9 +175,10 @@ def test_what_was_measured_stands_when_the_slices_are_gone():
     assert [f.diameter_mm for f in more] == [*(f.diameter_mm for f in before), None]
 
 
-def test_our_mark_from_another_breath_does_not_move_another_systems():
+@pytest.mark.parametrize("other", ["nodulecad", "b"])
+def test_a_mark_from_another_breath_does_not_move_a_finding_between_the_two_places(other):
     passes = [chest(Ball((45, 0, z), 20)) for z in (-9, 0)]
-    marks = {"nodulecad": [marker(45, 0, -9, diameter_mm=20)], "a": [marker(45, 0, 0)]}
+    marks = {other: [marker(45, 0, -9, diameter_mm=20)], "a": [marker(45, 0, 0)]}
     (found,) = analyse([listing(marks)], {}, volumes=passes).findings
-    assert (found.z, found.systems) == (0, ("a", "nodulecad"))
+    assert (found.z, found.systems) == (0, ("a", other))
     assert found.diameter_mm == pytest.approx(20, abs=1)

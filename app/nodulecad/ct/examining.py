@@ -41,10 +41,7 @@ def examine(
     """
     systems = sorted(systems, key=lambda system: system.name)
     probabilities = [as_probabilities(s.name, s.marks.scores, calibrations.get(s.name)) for s in systems]
-    merged = merge(systems, probabilities)
-    if len(volumes) > 1:
-        # We may have searched another pass than the others did. Between the two places there is no nodule.
-        merged = replace(merged, yielding=OUR_SYSTEM)
+    merged = replace(merge(systems, probabilities), may_mix_passes=len(volumes) > 1)
     sightings, misfits = [UNSEEN] * len(merged.members), {}
     if volumes and sightings:
         misfits = {

@@ -1,21 +1,20 @@
 """The search of a series: lungs, candidates, a close look at each, and what could not be assessed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nodulecad.ct import OUR_SYSTEM
 from nodulecad.ct.detection.coverage import AxialChest, not_assessed
 from nodulecad.ct.detection.finders import find_candidates
 from nodulecad.ct.detection.inspection import inspect, is_within
 from nodulecad.ct.detection.peaks import CtCandidates
+from nodulecad.ct.detection.seams import join_passes, well_within
 from nodulecad.ct.detection.searched import SeriesSearch
 from nodulecad.ct.fusion.calibration import Calibration
 from nodulecad.ct.lists import ListedMarker, SystemList
 from nodulecad.ct.lungs import Lungs, lungs_of
-from nodulecad.ct.marks import Floats
 from nodulecad.ct.network_files import CALIBRATION_FILE, CT_FILES
 from nodulecad.ct.volume import Volume, is_axial
 from nodulecad.errors import NotAnalysableError
@@ -25,7 +24,8 @@ FORCED = "The search was forced: it did not look for lungs, or check that they a
 
 _FEWEST_INSPECTED, _MOST_INSPECTED = 8, 400
 _INSPECTED_FROM_LOGIT = 0.0
-_SEAM_MM = 10.0
+_LEAST_ADDED_MM = 10.0
+"""Of lung, for a further pass to be searched."""
 
 
 def search_series(
@@ -46,7 +46,8 @@ def search_series(
         candidates, unseen = search_volume(volumes[0], None, models), (FORCED,)
     else:
         chests = find_chests(volumes)
-        candidates, unseen = CtCandidates.join(list(_in_each(chests, models))), not_assessed(chests)
+        in_each = [search_volume(chest.volume, chest.lungs, models) for chest in chests]
+        candidates, unseen = join_passes(chests, in_each), not_assessed(chests)
     calibration = Calibration.parse(model_file(CALIBRATION_FILE, models).read_bytes(), CALIBRATION_FILE)
     candidates = candidates.take(np.argsort(-candidates.logits, kind="stable"))
     markers = (
@@ -90,20 +91,8 @@ def find_chests(volumes: Sequence[Volume]) -> list[AxialChest]:
             continue
         if lungs := lungs_of(volume):
             chest = AxialChest(volume, lungs)
-            if not _well_within(chests, np.add(chest.heights, (_SEAM_MM, -_SEAM_MM)), 0).all():
+            if not well_within(chests, np.add(chest.heights, (_LEAST_ADDED_MM, -_LEAST_ADDED_MM)), 0).all():
                 chests.append(chest)
     if not chests:
         raise NotAnalysableError("The series shows no lungs")
     return chests
-
-
-def _in_each(chests: Sequence[AxialChest], models: Path | None) -> Iterator[CtCandidates]:
-    """A later stack adds only what lies beyond the earlier ones: each breath moves a nodule."""
-    for index, chest in enumerate(chests):
-        found = search_volume(chest.volume, chest.lungs, models)
-        yield found.take(~_well_within(chests[:index], found.centres[:, 2], _SEAM_MM))
-
-
-def _well_within(chests: Sequence[AxialChest], heights: Floats, margin: float) -> NDArray[np.bool_]:
-    low, high = np.reshape([chest.heights for chest in chests], (-1, 2)).T
-    return np.asarray(((heights[:, None] >= low + margin) & (heights[:, None] <= high - margin)).any(axis=1))

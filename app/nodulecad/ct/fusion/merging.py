@@ -23,14 +23,15 @@ class Merged:
         marks: All systems' markers, best first, with their own scores.
         probabilities: Their calibrated scores.
         members: (lesions, systems): the row in ``marks`` of each system's best marker there, or -1.
+        may_mix_passes: Markers may be from different breaths. Between two such places there is no nodule, so
+            a lesion lies at its best marker.
     """
 
     systems: Sequence[System]
     marks: Marks
     probabilities: Floats
     members: NDArray[np.intp]
-    yielding: str | None = None
-    """A system whose position for a lesion counts only where no other gives one."""
+    may_mix_passes: bool = False
 
     @cached_property
     def votes(self) -> Floats:
@@ -45,11 +46,10 @@ class Merged:
 
     @cached_property
     def positions(self) -> Floats:
-        others = self.describing & np.array(
-            [system.name != self.yielding for system in self.systems], np.bool_
-        )
-        placing = np.where(others.any(axis=1, keepdims=True), others, self.describing)
-        return np.column_stack([self._mean(axis, placing) for axis in self.marks.positions.T])
+        if self.may_mix_passes:
+            best = np.where(self.members >= 0, self.members, len(self.marks)).min(axis=1)
+            return np.asarray(self.marks.positions[best])
+        return np.column_stack([self._mean(axis) for axis in self.marks.positions.T])
 
     def lesions(self, scores: Floats) -> Marks:
         """One mark per lesion, with the members' mean position and sizes."""
@@ -80,10 +80,10 @@ class Merged:
         systems = [self.systems[column] for column in columns]
         return replace(self, systems=systems, members=members[marked]), np.asarray(marked)
 
-    def _mean(self, column: Floats, among: NDArray[np.bool_] | None = None) -> Floats:
-        """Over some of each lesion's members: by default those that describe it."""
+    def _mean(self, column: Floats) -> Floats:
+        """Over the members that describe each lesion."""
         values = column[self.members]
-        given = (self.describing if among is None else among) & ~np.isnan(values)
+        given = self.describing & ~np.isnan(values)
         with np.errstate(invalid="ignore"):
             return np.asarray(np.where(given, values, 0.0).sum(axis=1) / given.sum(axis=1))
 

@@ -11,6 +11,9 @@ from nodulecad.ct.lungs import Mask
 from nodulecad.ct.marks import Floats
 from nodulecad.ct.volume import Volume
 
+LEAST_LIKENESS = 0.5
+"""From which a place counts as found."""
+
 _SURROUNDINGS_CELLS = 9
 _SEARCH_CELLS = 5
 _SEARCH_STEP_MM = 1.5

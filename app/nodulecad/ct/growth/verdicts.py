@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from nodulecad.ct.growth.places import MatchedPlace, Subtraction
+from nodulecad.ct.growth.places import LEAST_LIKENESS, MatchedPlace, Subtraction
 from nodulecad.ct.growth.scan_pair import ScanPair
 from nodulecad.ct.marks import Floats, sphere_diameter
 from nodulecad.ct.measurement.measuring import measure
@@ -18,7 +18,6 @@ from nodulecad.ct.measurement.segmentation import segment
 from nodulecad.ct.risk.lung_rads import GROWTH_MM
 from nodulecad.ct.volume import AIR_HU, Volume
 
-_LEAST_LIKENESS = 0.5
 _UNOUTLINED_MM = 6.0
 _SOLID_HU = -100
 _ABSENT_CONTRAST = 0.3
@@ -61,7 +60,7 @@ def judge(
     place = locate(own.centre if own else marker, _reach_mm(own.size) if own else diameter / 2)
     if not place.is_covered:
         return GrowthVerdict(reason="One of the scans does not cover the place")
-    if place.likeness < _LEAST_LIKENESS:
+    if place.likeness < LEAST_LIKENESS:
         return GrowthVerdict(reason="The place could not be found for sure in both scans")
     if max(pair.thicknesses) > _THICKEST_MM:
         return GrowthVerdict(other_centre=place.other_centre, reason="The slices of one scan are too thick")
