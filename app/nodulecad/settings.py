@@ -114,6 +114,7 @@ class Destination(Peer):
 
     formats: tuple[ReportFormat, ...] = Field((ReportFormat.TID1500,), min_length=1)
     positive_only: bool = False
+    min_score: float = Field(0, ge=0, le=1)
     callers: tuple[str, ...] | None = None
     max_age_days: Positive | None = None
 
@@ -193,6 +194,7 @@ class Settings(BaseSettings):
     ct_job_seconds: Positive = 900
     series_quiet_seconds: float = Field(10, ge=0, le=3600)
 
+    shadow_mode: bool = False
     destinations: tuple[Destination, ...] = ()
     delivery_hours: Positive = 72
     delivery_timeout_seconds: Positive = 30

@@ -16,6 +16,8 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    _add_shadow_mode()
+    _add_model_changes()
     _add_quality_columns()
 
 
@@ -68,3 +70,57 @@ def _sum_up_readings() -> None:
             sa.text("UPDATE inputs SET reader_count = :count, has_nodule = :has_nodule WHERE id = :id"),
             {"id": number, "count": reading.reader_count, "has_nodule": reading.has_nodule(rate)},
         )
+
+
+def _add_shadow_mode() -> None:
+    op.add_column("inputs", sa.Column("shadowed", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("inputs", sa.Column("released_to", sa.JSON(), nullable=False, server_default="[]"))
+    op.create_table(
+        "shadow_mode",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_shadow_mode")),
+    )
+
+
+def _add_model_changes() -> None:
+    op.add_column("inputs", sa.Column("rerun", sa.String(16)))
+    time = sa.DateTime(timezone=True)
+    op.create_table(
+        "model_switches",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model", sa.JSON(), nullable=False),
+        sa.Column("from_settings", sa.Boolean(), nullable=False),
+        sa.Column("made_by", sa.String(), nullable=False),
+        sa.Column("created_at", time, nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_model_switches")),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("rerun", sa.String(16)),
+        sa.Column("candidate", sa.JSON()),
+        sa.Column("filters", sa.JSON(), nullable=False),
+        sa.Column("made_by", sa.String(), nullable=False),
+        sa.Column("created_at", time, nullable=False),
+        sa.Column("started_at", time),
+        sa.Column("cancelled_at", time),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "run_items",
+        *(sa.Column(name, sa.Integer(), nullable=False) for name in ("id", "run_id", "input_id")),
+        *(sa.Column(name, sa.String(16), nullable=False) for name in ("kind", "state")),
+        *(sa.Column(name, sa.Integer()) for name in ("lane", "revision", "kept", "gained", "lost")),
+        *(sa.Column(name, sa.String()) for name in ("model_before", "answer_before", "answer_after")),
+        sa.Column("results", sa.JSON()),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], op.f("fk_run_items_run_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["input_id"], ["inputs.id"], op.f("fk_run_items_input_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_items")),
+        sqlite_autoincrement=True,
+    )
+    for columns in (["input_id"], ["run_id", "state", "kind", "id"]):
+        op.create_index(op.f(f"ix_run_items_{'_'.join(columns)}"), "run_items", columns)

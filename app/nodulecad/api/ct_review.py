@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from nodulecad.api.dependencies import Caller, SeriesUid, Service, StudyUid
@@ -101,10 +101,16 @@ def get_review(
 
 @router.post(_PATH, status_code=204)
 def post_review(
-    uid: StudyUid, series_uid: SeriesUid, runtime: Service, actor: Caller, reader: AskingReader = None
+    uid: StudyUid,
+    series_uid: SeriesUid,
+    runtime: Service,
+    actor: Caller,
+    request: Request,
+    reader: AskingReader = None,
 ) -> None:
     """Send this reader's result to the PACS, as a report that names them and replaces the one before."""
-    send_review(runtime, uid, series_uid, Reader(reader or actor.name, actor.name), actor)
+    sending = Reader(reader or actor.name, actor.name)
+    send_review(runtime, uid, series_uid, sending, actor, is_administrator=request.state.role == "write")
 
 
 def _others_nodules(series: ReviewedImage, marked: list[Finding]) -> list[Finding]:

@@ -23,6 +23,7 @@ from nodulecad.storage import statistics
 from nodulecad.storage.archive import find_poll
 from nodulecad.storage.heartbeats import live_workers
 from nodulecad.storage.pairing import try_writing
+from nodulecad.storage.shadow_mode import is_shadow_mode, shadow_mode_since
 from nodulecad.storage.tables import WAITING, ArchivePoll, DeliveryStatus, Status, now
 
 router = APIRouter(tags=["Operations"])
@@ -38,6 +39,11 @@ class Health(BaseModel):
 
 class Readiness(Health):
     workers: int
+    shadow_mode: bool
+
+
+class ServiceStatus(Readiness):
+    shadow_mode_since: datetime | None
 
 
 @router.get("/health")
@@ -61,7 +67,15 @@ def _readiness(runtime: Runtime) -> Readiness:
     runtime.audit.check_writable()
     with runtime.database.writing() as session:
         try_writing(session)
-        return Readiness(workers=sum(live_workers(session).values()))
+        return Readiness(workers=sum(live_workers(session).values()), shadow_mode=is_shadow_mode(session))
+
+
+@router.get("/status")
+def service_status(runtime: Service) -> ServiceStatus:
+    """What holds for every process of the service."""
+    with runtime.database.reading() as session:
+        since, workers = shadow_mode_since(session), sum(live_workers(session).values())
+    return ServiceStatus(workers=workers, shadow_mode=since is not None, shadow_mode_since=since)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
@@ -78,6 +92,9 @@ class _Collector:
         yield GaugeMetricFamily("nodulecad_disk_free_bytes", "In DATA_DIR", self.runtime.files.free_bytes())
         with self.runtime.database.reading() as session:
             yield GaugeMetricFamily("nodulecad_workers", "Live workers", sum(live_workers(session).values()))
+            yield GaugeMetricFamily(
+                "nodulecad_shadow_mode", "1 while nothing is sent", is_shadow_mode(session)
+            )
             yield from _inputs(session)
             yield from _deliveries(session, [target.label for target in self.runtime.settings.destinations])
             yield _stage_times(session)
@@ -94,7 +111,7 @@ def _inputs(session: Session) -> Iterator[GaugeMetricFamily]:
     yield inputs
     waiting, background = sum(counts.get(s, 0) for s in WAITING), statistics.waiting_in_background(session)
     yield GaugeMetricFamily("nodulecad_queue_depth", "Live inputs not yet analysed", waiting - background)
-    yield GaugeMetricFamily("nodulecad_background_depth", "Back-filled inputs not yet analysed", background)
+    yield GaugeMetricFamily("nodulecad_background_depth", "Inputs that wait behind live work", background)
     oldest = statistics.oldest_waiting_input(session)
     yield GaugeMetricFamily(
         "nodulecad_queue_age_seconds", "Of the oldest live input not yet analysed", _age(oldest)

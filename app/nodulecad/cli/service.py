@@ -104,6 +104,7 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
 
     # The children load their weights while this process imports the rest.
     pool = WorkerPool(max(1, settings.workers), settings.job_seconds, partial(warm_up, settings))
+    from nodulecad.pipeline.admin.shadow_mode import apply_shadow_setting
     from nodulecad.pipeline.execution.worker import Worker
     from nodulecad.pipeline.runtime import Runtime
 
@@ -112,6 +113,7 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
         if listen:
             from nodulecad.service import listening
         pool.wait_until_warm()
+        is_shadow = apply_shadow_setting(runtime, may_end=listen)
         running.callback(Worker(runtime, pool).drain)
         started.set()
         addresses = {}
@@ -119,7 +121,14 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
             running.enter_context(listening(runtime, pool))
             addresses = settings.model_dump(include={"host", "http_port", "dicom_port", "ae_title"})
         gc.freeze()  # The collector need not walk the libraries' own objects again and again.
-        event("ready", version=__version__, workers=settings.workers, notice=RESEARCH_NOTICE, **addresses)
+        event(
+            "ready",
+            version=__version__,
+            workers=settings.workers,
+            shadow_mode=is_shadow,
+            notice=RESEARCH_NOTICE,
+            **addresses,
+        )
         stop.wait()
         event("draining")
     event("stopped")

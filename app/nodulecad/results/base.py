@@ -43,3 +43,10 @@ class Result:
     def is_negative(self) -> bool:
         """Whether all of the input was properly analysed, and nothing passes the operating point."""
         return self.status == Conclusion.DONE and not self.shown_count and not self.not_assessed
+
+    def is_clear_below(self, min_score: float) -> bool:
+        """Whether all of the input was properly analysed, and no mark calls for attention at this score."""
+        return self.status == Conclusion.DONE and not self.not_assessed and not self._has_mark_from(min_score)
+
+    def _has_mark_from(self, min_score: float) -> bool:
+        return False

@@ -106,3 +106,10 @@ class CtResult(Result):
     def image_of(self, finding: Finding) -> ImageReference | None:
         """The slice that a finding is drawn on."""
         return next((image for image in self.images if image.instance_uid == finding.image_uid), None)
+
+    def _has_mark_from(self, min_score: float) -> bool:
+        """A score does not weigh a reader's word, growth, or a mark that could not be used."""
+        is_confirmed = self.review is not None and len(self.findings) > self.review.unreviewed
+        is_growing = any(each.prior and each.prior.change == "growing" for each in self.findings)
+        passes = any(each.passes(min_score) for each in self.findings)
+        return passes or is_confirmed or is_growing or bool(self.set_aside)

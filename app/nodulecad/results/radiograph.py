@@ -61,3 +61,6 @@ class RadiographResult(Result):
     @property
     def candidates(self) -> tuple[Marker, ...]:
         return self.markers + self.other_markers
+
+    def _has_mark_from(self, min_score: float) -> bool:
+        return any(marker.score >= min_score for marker in self.markers)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from sqlalchemy import func, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from nodulecad.storage.database import add_if_absent
 from nodulecad.storage.tables import ArchivePoll, ArchiveStudy, Input, Instance, Removal, Status, Study, now
 
 _ONLY_POLL = 1
@@ -25,7 +25,7 @@ def find_record(session: Session, study_uid: str) -> ArchiveStudy | None:
 
 def lock_record(session: Session, study_uid: str) -> ArchiveStudy:
     """It is made if there is none. Lock the study first, if at all."""
-    _add_if_absent(session, ArchiveStudy, digest=digest(study_uid))
+    add_if_absent(session, ArchiveStudy, digest=digest(study_uid))
     return session.get_one(ArchiveStudy, digest(study_uid), with_for_update=True)
 
 
@@ -47,7 +47,7 @@ def find_poll(session: Session) -> ArchivePoll | None:
 
 def lock_poll(session: Session) -> ArchivePoll:
     """The first call fixes the time from which studies count as new."""
-    _add_if_absent(session, ArchivePoll, id=_ONLY_POLL, since=now(), covered_until=now())
+    add_if_absent(session, ArchivePoll, id=_ONLY_POLL, since=now(), covered_until=now())
     return session.get_one(ArchivePoll, _ONLY_POLL, with_for_update=True)
 
 
@@ -74,8 +74,3 @@ def _batches(uids: Collection[str]) -> Iterator[list[str]]:
     rest = iter(uids)
     while batch := list(islice(rest, _BATCH)):
         yield batch
-
-
-def _add_if_absent(session: Session, table: type[ArchiveStudy | ArchivePoll], **values: object) -> None:
-    dialect = sqlite if session.connection().dialect.name == "sqlite" else postgresql
-    session.execute(dialect.insert(table).values(values).on_conflict_do_nothing())

@@ -8,7 +8,8 @@ from pathlib import Path
 from threading import Lock
 
 from sqlalchemy import URL, Engine, create_engine, event, exc, make_url, text
-from sqlalchemy.orm import Session
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import DeclarativeBase, Session
 
 from nodulecad.errors import ConfigurationError, UnavailableError
 from nodulecad.resources import shipped_folder
@@ -133,6 +134,11 @@ class Database:
         finally:
             if self.is_sqlite:
                 self._one_writer.release()
+
+
+def add_if_absent(session: Session, table: type[DeclarativeBase], **values: object) -> None:
+    dialect = sqlite if session.connection().dialect.name == "sqlite" else postgresql
+    session.execute(dialect.insert(table).values(values).on_conflict_do_nothing())
 
 
 @contextmanager

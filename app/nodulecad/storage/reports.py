@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, aliased, defer
 
 from nodulecad.errors import NotFoundError
 from nodulecad.storage.studies import lock_input
-from nodulecad.storage.tables import Delivery, Input, Report, ReportFile, Study, now
+from nodulecad.storage.tables import Delivery, Input, JsonObject, Report, ReportFile, Study, now
 
 NEEDS_ACKNOWLEDGING = Delivery.misfiled & Delivery.acknowledged_at.is_(None)
 
@@ -62,6 +62,11 @@ class LatestReport:
 def reports_of(session: Session, input_id: int) -> Sequence[Report]:
     """Newest first, with trial reports."""
     return session.scalars(_REPORTS, {"input_id": input_id}).all()
+
+
+def content_of(session: Session, report: Report) -> JsonObject:
+    """Of a report that was loaded without it."""
+    return session.scalars(select(Report.content).where(Report.id == report.id)).one()
 
 
 def latest_reports(session: Session, study: Study) -> list[LatestReport]:

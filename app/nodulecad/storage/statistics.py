@@ -17,6 +17,8 @@ from nodulecad.storage.tables import (
     StoredAnalysis,
 )
 
+_IN_BACKGROUND = Input.background | Input.rerun.is_not(None)
+
 
 def inputs_by_status(session: Session) -> dict[Status, int]:
     return dict(session.execute(select(Input.status, func.count()).group_by(Input.status)).all())
@@ -24,12 +26,12 @@ def inputs_by_status(session: Session) -> dict[Status, int]:
 
 def oldest_waiting_input(session: Session) -> datetime | None:
     """When it was queued. Those in the background may wait for days, and do not count."""
-    waiting = Input.status.in_(WAITING) & ~Input.background
+    waiting = Input.status.in_(WAITING) & ~_IN_BACKGROUND
     return session.scalar(select(func.min(Input.queued_at)).where(waiting))
 
 
 def waiting_in_background(session: Session) -> int:
-    return session.scalars(select(func.count()).where(Input.status.in_(WAITING), Input.background)).one()
+    return session.scalars(select(func.count()).where(Input.status.in_(WAITING), _IN_BACKGROUND)).one()
 
 
 def deliveries_by_destination(session: Session) -> dict[tuple[str, DeliveryStatus], tuple[int, datetime]]:

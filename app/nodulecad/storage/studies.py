@@ -25,6 +25,7 @@ from nodulecad.storage.tables import (
     JsonObject,
     Report,
     Review,
+    RunItem,
     Status,
     StoredAnalysis,
     StoredList,
@@ -124,7 +125,7 @@ def inputs_named(session: Session, uid: str) -> Sequence[Input]:
 
 def merge_inputs(session: Session, emptied: Input, row: Input) -> None:
     """Give all that is known of one input to another, and delete the first."""
-    for table in (StoredAnalysis, StoredList, Report, Feedback):
+    for table in (StoredAnalysis, StoredList, Report, Feedback, RunItem):
         session.execute(update(table).where(table.input_id == emptied.id).values(input_id=row.id))
     compared = update(StoredAnalysis).where(StoredAnalysis.prior_input_id == emptied.id)
     session.execute(compared.values(prior_input_id=row.id))

@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     TypeDecorator,
     UniqueConstraint,
+    select,
     text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
@@ -48,9 +49,30 @@ class DeliveryStatus(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     """Its report was replaced before it went through."""
+    WITHHELD = "withheld"
+    """Its report comes of shadow mode or of a silent reanalysis."""
+    OWED = "owed"
+    """Shadow mode withheld it, though the destination holds a result that it corrects."""
 
 
-UNSENT = (DeliveryStatus.WAITING, DeliveryStatus.QUEUED, DeliveryStatus.FAILED)
+PENDING = (DeliveryStatus.WAITING, DeliveryStatus.QUEUED)
+UNSENT = (*PENDING, DeliveryStatus.FAILED, DeliveryStatus.OWED)
+
+
+class Rerun(StrEnum):
+    """The two ways of reanalysing in bulk."""
+
+    SILENT = "silent"
+    DELIVERED = "delivered"
+
+
+class RunItemState(StrEnum):
+    PENDING = "pending"
+    STARTED = "started"
+    DONE = "done"
+    FAILED = "failed"
+    EXPIRED = "expired"
+    LEFT_OUT = "left_out"
 
 
 class Removal(StrEnum):
@@ -110,6 +132,7 @@ class TableBase(DeclarativeBase):
         datetime: UtcTime,
         JsonObject: JSON,
         list[JsonObject]: JSON,
+        list[str]: JSON,
         StrEnum: Enum(
             StrEnum, native_enum=False, length=16, values_callable=lambda kind: list(map(str, kind))
         ),
@@ -123,6 +146,15 @@ ReportId = Annotated[int, mapped_column(ForeignKey("reports.id", ondelete="CASCA
 
 _NO_REUSED_IDS = {"sqlite_autoincrement": True}
 """A job names its row by number, and may outlive it."""
+
+
+class ShadowMode(TableBase):
+    """One row, for as long as the service is in shadow mode."""
+
+    __tablename__ = "shadow_mode"
+
+    id: Mapped[Id]
+    since: Mapped[datetime]
 
 
 class Study(TableBase):
@@ -187,6 +219,11 @@ class Input(TableBase):
     caller: Mapped[str]
     routes: Mapped[list[JsonObject]] = mapped_column(default=list)
     """The destinations that its results go to, as settled when it arrived."""
+    shadowed: Mapped[bool] = mapped_column(default=select(ShadowMode.id).exists())
+    """It arrived in shadow mode, or had a report made or withheld then. Only ``released_to`` hear of it."""
+    released_to: Mapped[list[str]] = mapped_column(default=list)
+    rerun: Mapped[Rerun | None]
+    """Set while a bulk reanalysis is the only cause of its latest analysis, or of the one that is due."""
     received_at: Mapped[datetime] = mapped_column(default=now, index=True)
     """When its latest part arrived."""
     sliced_at: Mapped[datetime | None]
@@ -385,6 +422,64 @@ class Feedback(TableBase):
     reader: Mapped[str]
     key_name: Mapped[str]
     created_at: Mapped[Created]
+
+
+class ModelSwitch(TableBase):
+    """The latest names the model that every process analyses with."""
+
+    __tablename__ = "model_switches"
+
+    id: Mapped[Id]
+    model: Mapped[JsonObject]
+    from_settings: Mapped[bool]
+    """It was made by starting the service with other settings."""
+    made_by: Mapped[str]
+    created_at: Mapped[Created]
+
+
+class Run(TableBase):
+    """Work on many stored inputs: a bulk reanalysis, or the comparison of a candidate model."""
+
+    __tablename__ = "runs"
+    __table_args__ = (_NO_REUSED_IDS,)
+
+    id: Mapped[Id]
+    rerun: Mapped[Rerun | None]
+    """Of a reanalysis."""
+    candidate: Mapped[JsonObject | None]
+    """Of a comparison: the model, and the operating point for both sides."""
+    filters: Mapped[JsonObject]
+    """What the studies were chosen by, without any patient's data."""
+    made_by: Mapped[str]
+    created_at: Mapped[Created]
+    started_at: Mapped[datetime | None]
+    """When all its items were stored."""
+    cancelled_at: Mapped[datetime | None]
+
+
+class RunItem(TableBase):
+    """One input of a run. A candidate model's results are here alone, and so count nowhere else."""
+
+    __tablename__ = "run_items"
+    __table_args__ = (Index(None, "run_id", "state", "kind", "id"), _NO_REUSED_IDS)
+
+    id: Mapped[Id]
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    input_id: Mapped[InputId]
+    kind: Mapped[InputKind]
+    state: Mapped[RunItemState]
+    lane: Mapped[int | None]
+    """The chain of jobs that has taken it."""
+    revision: Mapped[int | None]
+    """The input's, for which a reanalysis has been begun."""
+    model_before: Mapped[str | None]
+    answer_before: Mapped[str | None]
+    answer_after: Mapped[str | None]
+    kept: Mapped[int | None]
+    gained: Mapped[int | None]
+    lost: Mapped[int | None]
+    results: Mapped[JsonObject | None] = mapped_column(deferred=True)
+    """Of a comparison: the marks that stood, and every candidate of the other model."""
 
 
 class CadSystem(TableBase):

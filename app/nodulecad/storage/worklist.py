@@ -24,6 +24,7 @@ from nodulecad.storage.agreement import ANSWERS
 from nodulecad.storage.reports import NEEDS_ACKNOWLEDGING
 from nodulecad.storage.studies import find_study, searchable
 from nodulecad.storage.tables import (
+    PENDING,
     UNSENT,
     Answer,
     Delivery,
@@ -37,7 +38,7 @@ from nodulecad.storage.tables import (
 )
 
 ModalityName = Literal["radiograph", "ct"]
-DeliveryProgress = Literal["failed", "pending", "sent", "not_sent"]
+DeliveryProgress = Literal["failed", "pending", "sent", "withheld", "not_sent"]
 TroubleStage = Literal["misfiled", "analysis", "conflict", "delivery"]
 
 
@@ -130,12 +131,14 @@ def _in_delivery(progress: DeliveryProgress) -> ColumnElement[bool]:
         return Study.id.in_(deliveries.where(Delivery.status.in_(statuses)))
 
     is_routed = deliveries.where(
-        Input.study_id == Study.id, Delivery.status != DeliveryStatus.CANCELLED
+        Input.study_id == Study.id,
+        Delivery.status.not_in((DeliveryStatus.CANCELLED, DeliveryStatus.WITHHELD)),
     ).exists()
     return {
         "failed": has_any(DeliveryStatus.FAILED),
-        "pending": has_any(DeliveryStatus.WAITING, DeliveryStatus.QUEUED),
-        "sent": is_routed & ~has_any(*UNSENT),
+        "pending": has_any(*PENDING),
+        "sent": is_routed & ~has_any(*UNSENT, DeliveryStatus.WITHHELD),
+        "withheld": has_any(DeliveryStatus.WITHHELD, DeliveryStatus.OWED),
         "not_sent": ~is_routed,
     }[progress]
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from nodulecad.dicom.tls import mutual_context
-from nodulecad.errors import ArchiveError, ConfigurationError, DeliveryError, NodulecadError
+from nodulecad.errors import ArchiveError, ConfigurationError, ConflictError, DeliveryError, NodulecadError
 from nodulecad.logs import describe
 from nodulecad.pipeline.archive.connection import client_for
 from nodulecad.pipeline.delivery.sending import peer_for
@@ -18,6 +18,7 @@ from nodulecad.storage.archive import find_poll
 from nodulecad.storage.files import FileStore
 from nodulecad.storage.heartbeats import live_workers
 from nodulecad.storage.pairing import try_writing
+from nodulecad.storage.shadow_mode import shadow_mode_since
 from nodulecad.storage.tables import DeliveryStatus
 
 _FILES_SAMPLED = 200
@@ -41,6 +42,7 @@ def run_checks(config: Path | None) -> Iterator[CheckResult]:
         "disk": _disk,
         "database": _database,
         "models": _models,
+        "shadow mode": _shadow_mode,
         **{f"destination {target.label}": partial(_echo, target) for target in settings.destinations},
     }
     if archive := settings.archive:
@@ -94,6 +96,19 @@ def _models(settings: Settings) -> str:
     detector = Detector(settings.method, settings.models_dir, lungs=settings.lungs)
     detector.load()
     return detector.model
+
+
+def _shadow_mode(settings: Settings) -> str:
+    with database_of(settings).reading() as session:
+        since, deliveries = shadow_mode_since(session), statistics.deliveries_by_destination(session)
+    owed = sum(count for (_, status), (count, _) in deliveries.items() if status is DeliveryStatus.OWED)
+    unsent = f"{owed} correction(s) of delivered results were withheld: see GET /failures"
+    if since:
+        ending = "" if settings.shadow_mode else ". It ends when 'serve' starts with these settings"
+        return f"ON since {since:%Y-%m-%d %H:%M} UTC, so nothing is sent{ending}" + f". {unsent}" * bool(owed)
+    if owed:
+        raise ConflictError(f"off, but {unsent}, and resend them")
+    return "ON from the next start, and then nothing is sent" if settings.shadow_mode else "off"
 
 
 def _echo(destination: Destination, settings: Settings) -> str:

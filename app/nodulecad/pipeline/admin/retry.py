@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from nodulecad.errors import ConflictError, NodulecadError, NotFoundError
 from nodulecad.pipeline.delivery.routing import add_routes, plan_deliveries, routes_for, start_delivery
+from nodulecad.pipeline.delivery.shadow_results import refuse_in_shadow_mode, release_from_shadow
 from nodulecad.pipeline.execution.scheduling import schedule
 from nodulecad.pipeline.intake.contents import DicomObject
 from nodulecad.pipeline.intake.study_patients import assign_identity
@@ -71,6 +72,7 @@ def resend(
     chosen = {target.label for target in runtime.settings.destinations if destination in (None, target.label)}
     with runtime.transaction() as session:
         study = find_study(session, study_uid, lock=True)
+        refuse_in_shadow_mode(session)
         if not chosen:
             raise ConflictError(
                 f"No {'such ' * bool(destination)}PACS is set up to get reports: ask your administrator"
@@ -82,8 +84,9 @@ def resend(
             ]
             if routes:
                 _end_trial(session, row, replacing=with_trials)
+            release_from_shadow(row, chosen)
             add_routes(runtime, session, row, routes)
-            plan_deliveries(runtime, session, row)
+            plan_deliveries(runtime, session, row, asked=chosen)
         current = [
             listed.delivery
             for listed in deliveries_of_all(session, [study])
@@ -137,4 +140,5 @@ def _needs_starting(delivery: Delivery, *, again: bool) -> bool:
     """One that is about to go, or is on its way, would only be sent twice."""
     if delivery.status is DeliveryStatus.QUEUED:
         return delivery.attempts > 0 and delivery.sending_until is None
-    return delivery.status is DeliveryStatus.FAILED or (again and delivery.status is DeliveryStatus.SENT)
+    is_unsent = delivery.status in (DeliveryStatus.FAILED, DeliveryStatus.WITHHELD)
+    return is_unsent or (again and delivery.status is DeliveryStatus.SENT)

@@ -19,6 +19,7 @@ from nodulecad.errors import (
     ConflictError,
     UnavailableError,
 )
+from nodulecad.pipeline.admin.shadow_mode import refuse_delivery_in_shadow_mode
 from nodulecad.pipeline.archive.connection import client_for
 from nodulecad.pipeline.archive.fetching import CAPPED, Fetcher
 from nodulecad.pipeline.archive.releasing import release
@@ -54,6 +55,8 @@ class Backfill:
             raise ConfigurationError("Set ARCHIVE to the PACS to fetch from")
         if deliver and not settings.destinations:
             raise ConfigurationError("There are no DESTINATIONS to deliver to")
+        if deliver:
+            refuse_delivery_in_shadow_mode(runtime)
         self._runtime, self._interval, self._next_turn = runtime, 60 / studies_per_minute, time.monotonic()
         self._fetcher = Fetcher(
             runtime=runtime,

@@ -12,6 +12,7 @@ from nodulecad.dicom.reports.filing import Filing
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.errors import ConflictError
 from nodulecad.pipeline.delivery.report_work import write_report
+from nodulecad.pipeline.delivery.shadow_results import mark_as_shadowed
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.base import Outcomes
 from nodulecad.pipeline.modalities.outcome import Outcome
@@ -19,7 +20,8 @@ from nodulecad.pipeline.modalities.registry import is_scan, modality_of
 from nodulecad.pipeline.review.standing import with_sent_review
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.stored import says_the_same, to_stored
-from nodulecad.storage.reports import find_report, reports_of
+from nodulecad.storage.reports import deliveries_of, find_report, reports_of
+from nodulecad.storage.shadow_mode import is_shadow_mode
 from nodulecad.storage.studies import lock_owner
 from nodulecad.storage.tables import Input, Report, ReportFile
 
@@ -59,21 +61,38 @@ def refile_report(session: Session, row: Input) -> None:
 def _is_due(latest: Report | None, row: Input, outcome: Outcome) -> bool:
     if latest is None:
         return not outcome.only_to_replace
-    is_filed_alike = (latest.study_uid, latest.obstacle) == (row.study.uid, outcome.obstacle) and all(
-        latest.identity.get(field) == row.identity.get(field) for field in _FILED_BY
+    is_alike = latest.obstacle == outcome.obstacle and is_filed_alike(latest, row)
+    return not (is_alike and says_the_same(latest.content, outcome.result))
+
+
+def is_filed_alike(report: Report, row: Input) -> bool:
+    """Whether a report that was made now would be filed as this one is."""
+    return report.study_uid == row.study.uid and all(
+        report.identity.get(field) == row.identity.get(field) for field in _FILED_BY
     )
-    return not (is_filed_alike and says_the_same(latest.content, outcome.result))
+
+
+def _predecessor(session: Session, row: Input, earlier: Sequence[Report]) -> Report | None:
+    """It must be in the same study. One that was never sent gives way to the last that was."""
+    known = [each for each in earlier if each.study_uid == row.study.uid and not each.obstacle]
+    if len(known) > 1:
+        reached = {
+            report for report, delivery in deliveries_of(session, row.id) if delivery and delivery.reached
+        }
+        known = [each for each in known if each in reached] or known
+    return next(iter(known), None)
 
 
 def _add_report(
     session: Session, row: Input, outcome: Outcome, earlier: Sequence[Report], *, trial: bool
 ) -> Report:
-    # A report can only name a predecessor that is in its own study.
-    predecessors = (each for each in earlier if each.study_uid == row.study.uid and not each.obstacle)
+    if not trial and is_shadow_mode(session):
+        mark_as_shadowed(row)
+    predecessor = _predecessor(session, row, earlier)
     report = Report(
         input_id=row.id,
         uid_seed=uuid.uuid4().hex,
-        replaces_seed=next((each.uid_seed for each in predecessors), None),
+        replaces_seed=predecessor.uid_seed if predecessor else None,
         identity=row.identity,
         study_uid=row.study.uid,
         version=1 + sum(not each.obstacle for each in earlier),

@@ -14,11 +14,13 @@ from nodulecad.errors import DeliveryError, NodulecadError, UnavailableError
 from nodulecad.logs import describe, event
 from nodulecad.pipeline.delivery.reporting import report_file
 from nodulecad.pipeline.delivery.routing import plan_deliveries, queue_attempt
+from nodulecad.pipeline.delivery.shadow_results import is_shadowed_for
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.pipeline.timing import note_delivery
 from nodulecad.settings import Destination, Settings
 from nodulecad.storage.reports import find_delivery, is_earlier_report_under_way, lock_delivery
+from nodulecad.storage.shadow_mode import is_shadow_mode
 from nodulecad.storage.tables import WAITING, Delivery, DeliveryStatus, Input, now
 
 _CONNECTIONS = 3
@@ -97,6 +99,9 @@ def _begin(runtime: Runtime, before: Delivery, input_id: int) -> bool:
         if found is None or not _is_due(found[0], before.revision):
             return False
         delivery, row = found
+        if is_shadow_mode(session) or is_shadowed_for(row, delivery.destination):
+            plan_deliveries(runtime, session, row)  # That withholds it.
+            return False
         if row.status in WAITING:  # The analysis may replace the report. If not, it starts this again.
             delivery.status, delivery.reason = DeliveryStatus.WAITING, None
             return False

@@ -38,7 +38,7 @@ def analyse(runtime: Runtime, pool: WorkerPool, input_id: int, revision: int, *,
     except NotReadyError as error:
         with runtime.transaction() as session:
             if due := _due(session, input_id, revision):
-                schedule(runtime, session, due, urgent=urgent, delay=error.seconds)
+                schedule(runtime, session, due, urgent=urgent, delay=error.seconds, rerun=due.rerun)
                 summarise(session, due.study)
     except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a failed input
         if not isinstance(error, NodulecadError):
@@ -61,7 +61,7 @@ def _begin(runtime: Runtime, session: Session, input_id: int, revision: int, *, 
     if row is None:
         return None
     if not row.held and (delay := modality_of(row).seconds_until_ready(runtime, session, row)) > 0:
-        schedule(runtime, session, row, urgent=urgent, delay=delay)
+        schedule(runtime, session, row, urgent=urgent, delay=delay, rerun=row.rerun)
         return None
     row.status = Status.RUNNING
     summarise(session, row.study)
@@ -101,8 +101,9 @@ def _finish(runtime: Runtime, begun: Input, outcomes: Outcomes) -> None:
             released += revisit(runtime, session, row)
             for each in affected:
                 each.study = row.study
-                schedule(runtime, session, each)
+                schedule(runtime, session, each, rerun=row.rerun)
             plan_deliveries(runtime, session, row)
-            seek_prior(runtime, session, row)
+            if not row.rerun:  # A prior that came would have the result replaced, and sent.
+                seek_prior(runtime, session, row)
         summarise(session, row.study)
     event("input analysed", input=row.id, status=row.status, seconds=round(seconds["total"], 3))

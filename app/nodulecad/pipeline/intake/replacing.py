@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from nodulecad.errors import ConflictError
 from nodulecad.pipeline.delivery.routing import add_routes
+from nodulecad.pipeline.delivery.shadow_results import inherit_shadow
 from nodulecad.pipeline.execution.scheduling import schedule
 from nodulecad.pipeline.intake.admission import admit
 from nodulecad.pipeline.intake.contents import DicomObject
@@ -62,6 +63,7 @@ def replace_original(
     row = admit(
         runtime, session, study, content, sender, former if former and former.study_id == study.id else None
     )
+    inherit_shadow(row, former or held)
     swap_files(session, row, original, copy, released)
     if former and former is not row:
         _take_from(runtime, session, former, row, copy.uid)

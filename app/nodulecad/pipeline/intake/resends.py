@@ -127,7 +127,7 @@ def _apply(
     else:
         if change is _Change.IDENTITY:
             swap_files(session, row, original, copy, released)
-            row.identity = content.stated
+            row.identity, row.rerun = content.stated, None
             released += revisit(runtime, session, row)
             refile_report(session, row)
             plan_deliveries(runtime, session, row)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from nodulecad.ct.series_choice import Appraisal, advantage, best_series
+from nodulecad.pipeline.delivery.shadow_results import inherit_shadow
 from nodulecad.pipeline.intake.patients import is_other_patient
 from nodulecad.results.wording import sentences
 from nodulecad.storage.marker_lists import has_lists, lists_of
@@ -128,6 +129,7 @@ def _hand_over(session: Session, former: Contender, best: Contender) -> bool:
     reports = [each for each in reports_of(session, former.row.id) if not each.trial]
     if reports:
         _set_aside_unsent_reports(session, best.row)
+        inherit_shadow(best.row, former.row)
     for report in reports:
         report.input_id = best.row.id
     session.flush()

@@ -62,7 +62,7 @@ def _update(
     """Forget the ``lost`` inputs at once, and queue an analysis if there is another scan to compare with."""
     forgotten = forget_in_analyses(session, row, lost)
     if _is_outdated(session, row, changed) and modality_of(row).can_analyse(session, row):
-        schedule(runtime, session, row)
+        schedule(runtime, session, row, rerun=changed.rerun if changed and not forgotten else None)
         summarise(session, row.study)
     if not forgotten:
         return []
@@ -106,6 +106,7 @@ def _forget_in_reports(
             for each in (latest, deliverable)
             if each
         }
+        row.rerun = None
         record_reports(
             session,
             row,

@@ -5,7 +5,12 @@ from dataclasses import replace
 from nodulecad.ct.review import apply_reading
 from nodulecad.errors import ConflictError
 from nodulecad.pipeline.delivery.reporting import record_reports
-from nodulecad.pipeline.delivery.routing import add_routes, plan_deliveries, routes_for
+from nodulecad.pipeline.delivery.routing import add_routes, destinations_of, plan_deliveries, routes_for
+from nodulecad.pipeline.delivery.shadow_results import (
+    is_shadowed_for,
+    refuse_in_shadow_mode,
+    release_from_shadow,
+)
 from nodulecad.pipeline.modalities.base import Outcomes
 from nodulecad.pipeline.modalities.outcome import Outcome
 from nodulecad.pipeline.review.readings import (
@@ -27,10 +32,13 @@ from nodulecad.storage.studies import find_study
 from nodulecad.storage.tables import now
 
 
-def send_review(runtime: Runtime, study_uid: str, series_uid: str, reader: Reader, actor: Actor) -> None:
+def send_review(
+    runtime: Runtime, study_uid: str, series_uid: str, reader: Reader, actor: Actor, *, is_administrator: bool
+) -> None:
     """The same review again makes no second report."""
     with runtime.transaction() as session:
         study = find_study(session, study_uid, lock=True)
+        refuse_in_shadow_mode(session)
         series = analysed_series(session, study, series_uid)
         row, reading, model = series.image, reading_of(series, reader), brock_model_of(series)
         shown = tuple(finding for finding in findings_of(series) if finding.shown)
@@ -42,7 +50,15 @@ def send_review(runtime: Runtime, study_uid: str, series_uid: str, reader: Reade
             raise ConflictError(latest.obstacle if latest else "This series gets no report")
         if not (routes := routes_for(runtime, study, row.caller)) and not row.routes:
             raise ConflictError("No PACS is set up to receive this study's reports")
+        destinations = destinations_of([*routes, *row.routes])
+        if is_administrator:
+            release_from_shadow(row, destinations)
+        elif all(is_shadowed_for(row, each) for each in destinations):
+            raise ConflictError(
+                "This series was analysed in shadow mode, so only an administrator can send it"
+            )
 
+        row.rerun = None
         result = replace(from_stored(CtResult, latest.content), findings=shown)
         row.sent_review = SentReview(
             reading=reading,

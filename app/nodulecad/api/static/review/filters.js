@@ -17,7 +17,13 @@ const CHOICES = {
   conflict: ["Conflict", { true: "In conflict", false: "No conflict" }],
   delivery: [
     "Delivery",
-    { failed: "Failed", pending: "Waiting or sending", sent: "Sent", not_sent: "Not sent" },
+    {
+      failed: "Failed",
+      pending: "Waiting or sending",
+      sent: "Sent",
+      withheld: "Withheld",
+      not_sent: "Not sent",
+    },
   ],
 };
 const ORDERS = { "": "Newest first", suspicion: "Most suspicious first" };

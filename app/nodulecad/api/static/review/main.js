@@ -4,6 +4,7 @@ import { download } from "./api.js";
 import { ask, attempt, notice } from "./dialogs.js";
 import { field, select } from "./dom.js";
 import { askForName, readerName, readsBlind, setBlind } from "./reader.js";
+import { watchShadowMode } from "./shadow-mode.js";
 import { shortcuts } from "./view.js";
 import { showWorklist } from "./worklist.js";
 
@@ -86,4 +87,5 @@ addEventListener("hashchange", () => attempt(route));
 shortcuts({ "?": showHelp });
 acceptDrops();
 showReader();
+watchShadowMode();
 attempt(route);

@@ -6,7 +6,14 @@ import { button, h } from "./dom.js";
 import { announceChange } from "./view.js";
 import { STATUSES, isConflict } from "./words.js";
 
-const DELIVERIES = { failed: "Failed", waiting: "Waiting", queued: "Sending", sent: "Sent" };
+const DELIVERIES = {
+  failed: "Failed",
+  owed: "Correction withheld",
+  waiting: "Waiting",
+  queued: "Sending",
+  withheld: "Withheld",
+  sent: "Sent",
+};
 
 export function badge(kind, text) {
   return h("span", { class: `badge ${kind}` }, text);
@@ -47,7 +54,10 @@ export function deliveryLines(study) {
     const [worst] = deliveries.toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status));
     const label = worst.status === "queued" && worst.reason ? "Retrying" : DELIVERIES[worst.status];
     const isDelivered = worst.status === "sent";
+    const isWithheld = worst.status === "withheld" || worst.status === "owed";
     async function resend() {
+      const question = { title: `Send it to ${destination}?`, text: `${worst.reason}.`, confirm: "Send" };
+      if (isWithheld && !(await ask(question))) return;
       const text = `${destination} has already stored this study's reports. They keep their UIDs.`;
       if (isDelivered && !(await ask({ title: "Send them again?", text, confirm: "Send again" }))) return;
       act(study, "resend", { destination, again: isDelivered }, `Sending to ${destination}`);
@@ -61,12 +71,12 @@ export function deliveryLines(study) {
         badge(label === "Retrying" ? "waiting" : worst.status, label),
         h("span", null, destination),
         deliveries.some((each) => each.status !== "waiting") &&
-          button(isDelivered ? "Send again" : "Resend", resend, {
+          button(isDelivered ? "Send again" : isWithheld ? "Send" : "Resend", resend, {
             class: "small",
             "data-focus": `resend ${study.study_uid} ${destination}`,
           }),
       ),
-      !isDelivered && worst.reason && h("p", { class: "reason" }, worst.reason),
+      !isDelivered && worst.status !== "withheld" && worst.reason && h("p", { class: "reason" }, worst.reason),
     );
   });
 }
