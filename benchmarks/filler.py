@@ -36,7 +36,7 @@ def study_uid(number: int) -> str:
     return f"2.25.1000.{number}"
 
 
-def fill(runtime: Runtime, count: int) -> None:
+def fill(runtime: Runtime, count: int, candidates: int = CANDIDATES) -> None:
     """Add so many studies, five minutes apart, each with one analysed radiograph and its candidates."""
     rng = random.Random(0)
     with runtime.database.reading() as session:
@@ -44,10 +44,10 @@ def fill(runtime: Runtime, count: int) -> None:
     end = first + count
     for start in range(first, end, _BATCH):
         with runtime.database.writing() as session:
-            _insert_batch(session, range(start, min(start + _BATCH, end)), end, rng)
+            _insert_batch(session, range(start, min(start + _BATCH, end)), end, candidates, rng)
 
 
-def _insert_batch(session: Session, numbers: range, end: int, rng: random.Random) -> None:
+def _insert_batch(session: Session, numbers: range, end: int, per_image: int, rng: random.Random) -> None:
     suspicions = [rng.random() ** 3 for _ in numbers]
     results = [{"status": Status.DONE, "suspicion": suspicion} for suspicion in suspicions]
     answered = [
@@ -56,7 +56,7 @@ def _insert_batch(session: Session, numbers: range, end: int, rng: random.Random
     ]
     studies = [_study(number, end) | result for number, result in zip(numbers, answered, strict=True)]
     study_ids = _insert(session, Study, studies)
-    image = {"kind": InputKind.RADIOGRAPH, "caller": "FILLER", "routes": []}
+    image = {"kind": InputKind.RADIOGRAPH, "caller": "FILLER", "routes": [], "model": "filler"}
     input_ids = _insert(
         session,
         Input,
@@ -78,7 +78,7 @@ def _insert_batch(session: Session, numbers: range, end: int, rng: random.Random
     candidates = [
         {"analysis_id": analysis_id, "rank": rank, "score": score, "marker": _marker(score, rng)}
         for analysis_id, suspicion in zip(analysis_ids, suspicions, strict=True)
-        for rank in range(CANDIDATES)
+        for rank in range(per_image)
         for score in [round(suspicion / (rank + 1), 4)]
     ]
     session.connection().execute(insert(Candidate), candidates)

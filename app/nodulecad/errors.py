@@ -27,6 +27,10 @@ class ConfigurationError(NodulecadError):
     """A setting, a model file or an optional package is missing or wrong."""
 
 
+class OtherWeightsError(ConfigurationError):
+    """The operating points at hand were measured for other weights."""
+
+
 class NotFoundError(NodulecadError):
     """What was asked for is not stored."""
 

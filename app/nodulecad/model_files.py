@@ -24,9 +24,9 @@ def model_file(name: str, folder: Path | None = None) -> Path:
     raise ConfigurationError(f"The model file {name} is missing")
 
 
-def digest(files: Iterable[Path]) -> str:
+def digest(files: Iterable[Path], release: str = __version__) -> str:
     """A short name that changes whenever one of the files does, or the release that runs them."""
-    sha = hashlib.sha256(__version__.encode())
+    sha = hashlib.sha256(release.encode())
     for file in files:
         sha.update(file.read_bytes())
     return sha.hexdigest()[:10]

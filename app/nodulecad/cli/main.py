@@ -15,6 +15,7 @@ from nodulecad.cli import (
     detect_ct,
     evaluate_ct,
     evaluate_radiograph,
+    operating_points,
     scale_space,
     service,
     train_ct,
@@ -46,6 +47,7 @@ app.add_typer(backup.commands)
 app.add_typer(demo.commands)
 app.add_typer(detect.commands)
 app.add_typer(detect_ct.commands)
+app.add_typer(operating_points.commands)
 app.add_typer(ct.commands)
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(train, name="train")

@@ -1,12 +1,16 @@
 """One radiograph in, its markers out. The service and the command line both come through here."""
 
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from nodulecad.errors import ConfigurationError, NotAnalysableError
+from nodulecad.errors import ConfigurationError, NotAnalysableError, OtherWeightsError
+from nodulecad.logs import event
 from nodulecad.model_files import digest, load_network, model_file
 from nodulecad.radiograph.candidates import Candidates
 from nodulecad.radiograph.chest import FIELD_MM, Chest, assume_chest, find_chest
@@ -57,8 +61,36 @@ def operating_points_name(method: Method | str) -> str:
     return f"{resolve(method)}.operating-points.json"
 
 
+def save_operating_points(points: OperatingPoints, method: Method | str, models: Path) -> None:
+    """Write them into the folder whose weights they were measured with, and name those weights."""
+    weights = _weights_digest(load_finder(method, models).files)
+    replace(points, weights=weights).save(models / operating_points_name(method))
+
+
+def _weights_digest(files: Iterable[Path]) -> str:
+    return digest(files, release="")
+
+
+def _load_operating_points(file: Path, finder: Finder) -> OperatingPoints:
+    """Points that name no weights, as an earlier release wrote them, are for those that lie beside them."""
+    points = OperatingPoints.load(file)
+    beside = tuple(model_file(each.name, file.parent) for each in finder.files)
+    if points.weights is None and beside == finder.files:
+        if all(each.parent != file.parent for each in beside):
+            event(f"{file} does not say which weights it was measured for", logging.WARNING)
+    elif (points.weights or _weights_digest(beside)) != _weights_digest(finder.files):
+        raise OtherWeightsError(
+            f"The operating points in {file} were measured for other weights than {finder.files[0]}. "
+            "Measure them again with `nodulecad operating-points`"
+        )
+    return points
+
+
 class Detector:
-    """A method with its weights loaded. ``models`` need hold only the files that it replaces."""
+    """A method with its weights loaded. ``models`` need hold only the files that it replaces.
+
+    One that is not ``rated`` needs no operating points, and shows every candidate. It is for measuring them.
+    """
 
     def __init__(
         self,
@@ -67,13 +99,16 @@ class Detector:
         *,
         lungs: LungSegmenter | str = LungSegmenter.LEARNED,
         outlines: bool = False,
+        rated: bool = True,
     ) -> None:
         self._models = models
         self._lungs = _choice(LungSegmenter, lungs)
         self._outlines = outlines
         self._finder = load_finder(method, models)
         points = model_file(operating_points_name(method), models)
-        self._operating_points = OperatingPoints.load(points)
+        self.operating_points = (
+            _load_operating_points(points, self._finder) if rated else OperatingPoints.measure([[]])
+        )
         files = [model_file(VIEW_FILE, models), model_file(LUNGS_FILE, models), points, *self._finder.files]
         if self._lungs is LungSegmenter.SHAPE_MODEL:
             files.append(model_file(SHAPE_MODEL_FILE, models))
@@ -121,7 +156,7 @@ class Detector:
     ) -> tuple[Marker, ...]:
         centres = chest.to_stored(found.centres).round(1).tolist()
         diameters = (found.diameters * chest.stored_px_per_mm).tolist()
-        rates = self._operating_points.false_marks(found.scores).tolist()
+        rates = self.operating_points.false_marks(found.scores).tolist()
         spacing = _column_spacing(radiograph, chest)
         side, zone = sides(chest, found.centres), zones(chest, found.centres, [spot.part for spot in unseen])
         outlines = self._trace(chest, found)

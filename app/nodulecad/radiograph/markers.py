@@ -15,7 +15,7 @@ Confidence = Literal["high", "moderate", "low"]
 SizePlane = Literal["patient", "detector", "unknown"]
 """Where a length holds. The beam spreads, so a lesion's shadow at the detector is larger than the lesion."""
 
-_HIGH_UP_TO, _MODERATE_UP_TO = 1 / 20, 1 / 4
+HIGH_UP_TO, MODERATE_UP_TO = 1 / 20, 1 / 4
 """In false marks per normal image. Each model's own are measured, so its limits in score follow it."""
 
 
@@ -64,9 +64,9 @@ class Marker:
     @property
     def confidence(self) -> Confidence:
         """By how rarely the model makes so strong a mark on a normal image."""
-        if self.false_marks_per_image <= _HIGH_UP_TO:
+        if self.false_marks_per_image <= HIGH_UP_TO:
             return "high"
-        return "moderate" if self.false_marks_per_image <= _MODERATE_UP_TO else "low"
+        return "moderate" if self.false_marks_per_image <= MODERATE_UP_TO else "low"
 
     @property
     def is_mass(self) -> bool:

@@ -7,8 +7,7 @@ from pathlib import Path
 from nodulecad.datasets import Case, Group
 from nodulecad.errors import InvalidInputError, NotAnalysableError
 from nodulecad.progress import progress
-from nodulecad.radiograph.chest import find_chest
-from nodulecad.radiograph.detection import load_finder, operating_points_name
+from nodulecad.radiograph.detection import Detector, save_operating_points
 from nodulecad.radiograph.markers import Method
 from nodulecad.radiograph.operating_points import OperatingPoints
 
@@ -37,15 +36,13 @@ def set_aside_normals(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
 
 def measure_operating_points(method: Method, normals: Sequence[Case], models: Path) -> OperatingPoints:
     """Run the weights in ``models`` on the images, and write the result beside them."""
-    finder = load_finder(method, models)
+    detector = Detector(method, models, rated=False)
     scores = []
     for case in progress(normals, "Operating points"):
         with suppress(NotAnalysableError):
-            chest = find_chest(case.read(), models)
-            found = finder.find(chest)
-            scores.append(found.scores[chest.shows(found.centres)])
+            scores.append([marker.score for marker in detector.detect(case.read()).markers])
     if not scores:
         raise InvalidInputError("Operating points need normal frontal chest images, and there are none")
     points = OperatingPoints.measure(scores)
-    points.save(models / operating_points_name(method))
+    save_operating_points(points, method, models)
     return points

@@ -7,7 +7,7 @@ from pathlib import Path
 from nodulecad.datasets import Case, Group, read_dataset
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.radiographs import MarkedImage
-from nodulecad.radiograph.detection import operating_points_name
+from nodulecad.radiograph.detection import save_operating_points
 from nodulecad.radiograph.markers import Method
 from nodulecad.radiograph.operating_points import OperatingPoints
 from nodulecad.radiograph.scale_space.scheme import Scheme
@@ -63,5 +63,5 @@ def train_scheme(
     else:
         pairs = zip(examples, validation.images, strict=True)
         scores = [image.scores for example, image in pairs if not (image.boxes or example.skipped)]
-        OperatingPoints.measure(scores).save(out / operating_points_name(Method.SCALE_SPACE))
+        save_operating_points(OperatingPoints.measure(scores), Method.SCALE_SPACE, out)
     return validation.images

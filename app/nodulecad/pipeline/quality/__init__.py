@@ -1,0 +1,1 @@
+"""How the detector does on this hospital's images."""
