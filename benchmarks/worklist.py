@@ -17,7 +17,7 @@ from tests.support.service import Service
 STUDIES = 100_000
 RUNS = 21
 
-_TIME_THE_FIRST_PAINT = """
+TIME_THE_FIRST_PAINT = """
 window.painted = new Promise((resolve) => {
   new MutationObserver((_, observer) => {
     if (!document.querySelector("tbody tr")) return;
@@ -54,7 +54,7 @@ def main(folder: Path, database_url: str | None = None) -> None:
     database = {"database_url": database_url} if database_url else {}
     with Service(folder, **database) as service, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.add_init_script(_TIME_THE_FIRST_PAINT)
+        page.add_init_script(TIME_THE_FIRST_PAINT)
         devtools = page.context.new_cdp_session(page)
         for visit in ("first", "later"):
             times = []

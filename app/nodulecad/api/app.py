@@ -20,12 +20,14 @@ from nodulecad.api import (
     pages,
     pictures,
     problems,
+    quality,
     reports,
     stow,
     studies,
 )
 from nodulecad.api.access import AccessControl
 from nodulecad.api.dependencies import refuse_unknown_parameters
+from nodulecad.api.quality_metrics import QualityMetrics
 from nodulecad.ct.lists import MarkerList
 from nodulecad.dicom.previews import warm_up
 from nodulecad.pipeline.execution.pool import WorkerPool
@@ -54,6 +56,7 @@ def create_app(runtime: Runtime, pool: WorkerPool) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.runtime, app.state.pool = runtime, pool
+    app.state.quality_metrics = QualityMetrics(runtime.database)
     # Beside the workers and at a higher priority, so that no picture waits for an analysis.
     app.state.viewing = WorkerPool(1, runtime.settings.job_seconds, warm_up, niceness=0, on_demand=True)
     for module in (
@@ -69,6 +72,7 @@ def create_app(runtime: Runtime, pool: WorkerPool) -> FastAPI:
         feedback_export,
         ct_review,
         cad_systems,
+        quality,
         stow,
     ):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -79,9 +79,9 @@ def service_status(runtime: Service) -> ServiceStatus:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(runtime: Service) -> bytes:
+def metrics(runtime: Service, request: Request) -> bytes:
     """In the Prometheus text format."""
-    return generate_latest(_Collector(runtime))
+    return generate_latest(_Collector(runtime)) + generate_latest(request.app.state.quality_metrics)
 
 
 @dataclass

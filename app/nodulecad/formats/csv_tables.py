@@ -160,11 +160,14 @@ def read_names(file: Path, column: str, aliases: Sequence[str] = ()) -> list[str
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a CSV file in which no text can run as a formula. None is an empty cell."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerows(
-            [_as_text(cell) if isinstance(cell, str) else cell for cell in row]
-            for row in chain([header], rows)
-        )
+        write_rows(file, header, rows)
+
+
+def write_rows(file: io.TextIOBase, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As ``write_table``, into an open file."""
+    csv.writer(file).writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in chain([header], rows)
+    )
 
 
 def records_as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:

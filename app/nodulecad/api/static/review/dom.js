@@ -57,6 +57,13 @@ export function emptyState(title, ...children) {
   return h("div", { class: "empty" }, h("h2", null, title), children);
 }
 
+/** Add one of this folder to the page. Resolves once it applies. */
+export function stylesheet(name) {
+  return new Promise((onload, onerror) => {
+    document.head.append(h("link", { rel: "stylesheet", href: import.meta.resolve(`./${name}`), onload, onerror }));
+  });
+}
+
 /** Replace an element's content. The keyboard's focus passes to the control with the same data-focus. */
 export function redraw(element, ...children) {
   const focused = element.contains(document.activeElement) && document.activeElement.dataset.focus;

@@ -15,12 +15,20 @@ async function route() {
   view?.abort();
   const { signal } = (view = new AbortController());
   const uid = location.hash.match(/^#\/study\/([0-9][0-9.]*)$/)?.[1];
-  if (!uid) return showWorklist(element("view"), signal);
-  const { showStudy } = await import("./study.js").catch((error) => {
-    element("view").replaceChildren(); // The last view must not pass for this study.
+  if (location.hash === "#/quality") {
+    const { showQuality } = await loadView("./quality.js");
+    if (!signal.aborted) showQuality(element("view"), signal);
+  } else if (uid) {
+    const { showStudy } = await loadView("./study.js");
+    if (!signal.aborted) showStudy(element("view"), uid, signal);
+  } else showWorklist(element("view"), signal);
+}
+
+function loadView(module) {
+  return import(module).catch((error) => {
+    element("view").replaceChildren(); // The last view must not pass for this one.
     throw new Error("The page could not be loaded in full: reload it", { cause: error });
   });
-  if (!signal.aborted) showStudy(element("view"), uid, signal);
 }
 
 async function exportFeedback() {

@@ -6,7 +6,7 @@ import { concealed } from "./blind.js";
 import { conflictPane } from "./conflict.js";
 import { ctPane } from "./ct.js";
 import { attempt, toast } from "./dialogs.js";
-import { button, emptyState, facts, h, redraw } from "./dom.js";
+import { button, emptyState, facts, h, redraw, stylesheet } from "./dom.js";
 import { nextUnread } from "./filters.js";
 import { misfiledNotice } from "./misfiled.js";
 import { radiographPane } from "./radiograph.js";
@@ -19,11 +19,7 @@ import { dicomDate, hasSeveralPatients, isConflict, isWaiting, patientName } fro
 
 const PANES = { radiograph: radiographPane, ct: ctPane };
 
-const styled = new Promise((onload, onerror) => {
-  document.head.append(
-    h("link", { rel: "stylesheet", href: import.meta.resolve("./study.css"), onload, onerror }),
-  );
-});
+const styled = stylesheet("study.css");
 
 export async function showStudy(root, uid, signal) {
   const back = h("a", { class: "quiet button", href: "#/", "data-focus": "back" }, "← Worklist");

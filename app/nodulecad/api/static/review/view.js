@@ -11,7 +11,7 @@ const IDLE_MS = 10_000;
  * `show` gets only what has changed. Where a load fails, `banner` says that what is shown may be out of date;
  * `fail` gets an error state instead where nothing shown is worth keeping. Returns a function that loads at once.
  */
-export function keepFresh({ load, show, fail, isBusy, banner, signal }) {
+export function keepFresh({ load, show, fail, isBusy, banner, signal, idleMs = IDLE_MS }) {
   let timer, current, shown;
 
   async function refresh({ afresh = false } = {}) {
@@ -27,7 +27,7 @@ export function keepFresh({ load, show, fail, isBusy, banner, signal }) {
       const text = JSON.stringify(data);
       if (text !== shown) show(data);
       shown = text;
-      later(isBusy(data) ? BUSY_MS : IDLE_MS);
+      later(isBusy(data) ? BUSY_MS : idleMs);
     } catch (error) {
       if (cancelled.aborted) return;
       const refused = error.status < 500;
