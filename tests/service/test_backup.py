@@ -12,9 +12,11 @@ import pytest
 
 from nodulecad.errors import ConfigurationError
 from nodulecad.pipeline.admin import backup
+from nodulecad.pipeline.admin.doctor import run_checks
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.settings import Settings
 from nodulecad.storage import snapshots
+from nodulecad.storage.ownership import handing_over, refuse_root
 from tests.support.environment import missing
 from tests.support.service import Service, chest, eventually
 
@@ -101,6 +103,32 @@ def test_a_backup_by_root_leaves_the_audit_log_to_the_services_user(tmp_path):
     backup.back_up(settings, tmp_path / "backup")
     (month,) = (settings.data_dir / "audit").iterdir()
     assert (month.stat().st_uid, json.loads(month.read_text())["action"]) == (10001, "backup")
+
+
+def test_root_leaves_nothing_of_its_own_in_the_services_folder(tmp_path, monkeypatch):
+    if os.geteuid():
+        missing("Only root can give a file away")
+    home, elsewhere = tmp_path / "home", tmp_path / "elsewhere"
+    home.mkdir()
+    os.chown(home, 10001, 10002)
+    (elsewhere / "roots").mkdir(parents=True)
+    data = home / "new" / "data"
+    monkeypatch.setenv("NODULECAD_DATA_DIR", str(data))
+    monkeypatch.setenv("NODULECAD_MIN_FREE_MB", "0")
+    assert all(check.ok for check in run_checks(None))
+    (day,) = (data / "files").iterdir()
+    day.rmdir()  # As on the next day.
+    assert all(check.ok for check in run_checks(None))
+    monkeypatch.undo()
+    backup.back_up(Settings(data_dir=data), tmp_path / "backup")
+    backup.restore(Settings(data_dir=home / "restored"), tmp_path / "backup")
+    with handing_over(data):
+        (data / "link").symlink_to(elsewhere)
+    assert day.is_dir()
+    assert {(path.lstat().st_uid, path.lstat().st_gid) for path in home.rglob("*")} == {(10001, 10002)}
+    assert elsewhere.stat().st_uid == (elsewhere / "roots").stat().st_uid == 0
+    with pytest.raises(ConfigurationError, match="run this as its user, 10001"):
+        refuse_root(data)
 
 
 def test_what_is_no_store_or_no_whole_backup_is_refused_and_nothing_is_left(tmp_path):

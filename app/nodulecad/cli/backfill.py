@@ -52,6 +52,7 @@ def backfill(
     from nodulecad.pipeline.archive.fetching import CAPPED
     from nodulecad.pipeline.runtime import Runtime
     from nodulecad.settings import load_settings
+    from nodulecad.storage.ownership import refuse_root
 
     modalities = sorted({name.strip() for each in modality or () for name in each.upper().split(",")})
     if not set(modalities) <= set(CHEST_MODALITIES):
@@ -61,7 +62,9 @@ def backfill(
     os.umask(PRIVATE)
     configure_logs()
     logging.getLogger("nodulecad").setLevel(logging.ERROR)  # This command speaks for itself.
-    runtime = Runtime.open(load_settings(config))
+    settings = load_settings(config)
+    refuse_root(settings.data_dir)
+    runtime = Runtime.open(settings)
     run = Backfill(runtime, modalities or CHEST_MODALITIES, deliver=deliver, studies_per_minute=rate)
     listed = run.studies(first, last)
     if not listed.is_whole:

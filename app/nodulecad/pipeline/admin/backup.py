@@ -3,7 +3,6 @@
 A backup is laid out as a DATA_DIR is. Its ``store-id`` is written last, and so marks it as whole.
 """
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from nodulecad.settings import Settings
 from nodulecad.storage import snapshots
 from nodulecad.storage.audit import AUDIT_FOLDER, Actor, AuditLog
 from nodulecad.storage.files import FileStore
+from nodulecad.storage.ownership import handing_over
 from nodulecad.storage.pairing import STORE_ID_FILE, check_pairing
 
 
@@ -61,7 +61,7 @@ def restore(settings: Settings, folder: Path) -> Copied:
         )
     if not snapshots.is_unused(database):
         raise ConfigurationError("The database is in use already: restore needs a new one")
-    with _filling(settings.data_dir, source) as target:
+    with handing_over(settings.data_dir), _filling(settings.data_dir, source) as target:
         # Files first: where they do not fit, the database is still unused for the next try.
         copied = _copy_files(source.names(), source, target)
         snapshots.load_snapshot(database, folder)
@@ -118,9 +118,5 @@ def _copy(file: Path, source: FileStore, target: FileStore) -> None:
 
 def _record(store: FileStore, action: str) -> None:
     """A disk that takes no more is one more reason for a backup, so the record may fail."""
-    with suppress(UnavailableError, OSError):
+    with suppress(UnavailableError, OSError), handing_over(store.root):
         AuditLog(store.root).record(Actor(name="local"), action)
-        # If root's nightly backup began the month's file, the service could not write to it.
-        owner = (store.root / STORE_ID_FILE).stat()
-        newest = max(store.root.glob(f"{AUDIT_FOLDER}/*.jsonl"))
-        os.chown(newest, owner.st_uid, owner.st_gid, follow_symlinks=False)

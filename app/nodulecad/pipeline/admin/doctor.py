@@ -17,6 +17,7 @@ from nodulecad.storage import statistics
 from nodulecad.storage.archive import find_poll
 from nodulecad.storage.files import FileStore
 from nodulecad.storage.heartbeats import live_workers
+from nodulecad.storage.ownership import handing_over
 from nodulecad.storage.pairing import try_writing
 from nodulecad.storage.shadow_mode import shadow_mode_since
 from nodulecad.storage.tables import DeliveryStatus
@@ -49,7 +50,9 @@ def run_checks(config: Path | None) -> Iterator[CheckResult]:
         checks[f"archive {archive.label}"] = partial(_archive, archive)
     for subject, check in checks.items():
         try:
-            yield CheckResult(subject, True, check(settings))
+            with handing_over(settings.data_dir):
+                text = check(settings)
+            yield CheckResult(subject, True, text)
         except DeliveryError as error:
             yield CheckResult(subject, False, error.explanation)
         except (NodulecadError, OSError) as error:
