@@ -13,6 +13,23 @@ from tests.support.environment import missing, need_shared_data, own_network
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+SLOWEST_FIRST = ("review", "service", "archive", "training", "scale_space", "ct")
+
+
+def pytest_configure(config):
+    # Each core has its worker. A library's further threads would only spin while they wait for one.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    # xdist would sort the files by their number of tests, and so start a folder's services again and again.
+    config.option.loadscopereorder = False
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Folder by folder, with the quick ones last, so that all workers end together."""
+    rank = {folder: index for index, folder in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: (rank.get(item.path.parent.name, len(rank)), item.path))
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -38,6 +55,8 @@ def pytest_pyfunc_call(pyfuncitem):
         "-q",
         "-p",
         "no:cacheprovider",
+        "--disable-plugin-autoload",
+        *("-p", "pytest_timeout"),
         pyfuncitem.nodeid,
     ]
     environment = os.environ | {"IN_OWN_NETWORK": "1"}

@@ -1,6 +1,7 @@
 """Chests of known geometry, cut into slices in any way."""
 
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -24,29 +25,53 @@ class Ball:
     hu: float = 30
 
 
-def density(points, balls):
-    """A body with two lungs, which reach from z = -60 to 60 around x = -45 and 45."""
+def inside(points, centre, radii):
+    radii = np.broadcast_to(radii, 3)
+    depth = (1 - np.linalg.norm((points - centre) / radii, axis=-1)) * radii.min()
+    return (0.5 + depth).clip(0, 1)
 
-    def inside(centre, radii):
-        radii = np.broadcast_to(radii, 3)
-        depth = (1 - np.linalg.norm((points - centre) / radii, axis=-1)) * radii.min()
-        return (0.5 + depth).clip(0, 1)
 
-    hu = -1000 + 1040 * inside((0, 0, 0), (92, 64, 1e4))
+def body(points):
+    """With two lungs, which reach from z = -60 to 60 around x = -45 and 45."""
+    hu = -1000 + 1040 * inside(points, (0, 0, 0), (92, 64, 1e4))
     for x in (-45, 45):
-        hu += (-860 - hu) * inside((x, 0, 0), (34, 46, 60))
-    for ball in balls:
-        hu += (ball.hu - hu) * inside(ball.centre, np.asarray(ball.diameter) / 2)
+        hu += (-860 - hu) * inside(points, (x, 0, 0), (34, 46, 60))
     return hu
+
+
+@cache
+def pixel_offsets(steps):
+    return np.tensordot(np.indices(PIXELS), steps, (0, 0))
+
+
+@lru_cache(maxsize=512)
+def body_slice(origin, steps):
+    return body(origin + pixel_offsets(steps))
+
+
+def with_balls(hu, points, balls):
+    for ball in balls:
+        radii = np.asarray(ball.diameter) / 2
+        if np.abs(points[..., 2] - ball.centre[2]).min() < radii.max() * (1 + 0.5 / radii.min()):
+            hu = hu + (ball.hu - hu) * inside(points, ball.centre, radii)
+    return hu
+
+
+def density(points, balls):
+    return with_balls(body(points), points, balls)
+
+
+def slice_of(origin, steps, balls):
+    return with_balls(body_slice(origin, steps), origin + pixel_offsets(steps), balls).round()
 
 
 def chest(*balls, axes=SUPINE, heights=EVEN):
     column_step, row_step = np.array(axes) * np.array(PIXEL_MM)[::-1, None]
     heights = np.sort(heights)[:: 1 if np.cross(*axes)[2] > 0 else -1]
     origins = np.outer(heights, [0, 0, 1]) - PIXELS[0] / 2 * row_step - PIXELS[1] / 2 * column_step
-    plane = np.tensordot(np.indices(PIXELS), [row_step, column_step], (0, 0))
+    steps = tuple(row_step), tuple(column_step)
     return Volume(
-        voxels=np.array([density(origin + plane, balls).round() for origin in origins], dtype=np.int16),
+        voxels=np.array([slice_of(tuple(origin), steps, balls) for origin in origins], dtype=np.int16),
         origins=origins,
         column_step=column_step,
         row_step=row_step,

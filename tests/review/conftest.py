@@ -36,6 +36,12 @@ def pacs(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(autouse=True)
+def without_earlier_reports(pacs):
+    while not pacs.received.empty():
+        pacs.received.get()
+
+
 @pytest.fixture(scope="package")
 def service(tmp_path_factory, pacs, sites):
     settings = {

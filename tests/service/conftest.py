@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from queue import Empty
 
 import pydicom
@@ -35,9 +35,14 @@ def postgres():
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
-def new_database(request):
+def database_kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def new_database(request, database_kind):
     """Makes the settings of an empty database."""
-    if request.param == "sqlite":
+    if database_kind == "sqlite":
         return dict
     server = request.getfixturevalue("postgres")
     return lambda: {"database_url": server.new_database()}
@@ -49,11 +54,9 @@ def pacs(tmp_path_factory):
         yield inbox
 
 
-@pytest.fixture(scope="session")
-def service(tmp_path_factory, new_database, pacs):
-    """On each database in turn."""
-    settings = {"destinations": [pacs.destination], "series_quiet_seconds": 1.5, **new_database()}
-    with Service(tmp_path_factory.mktemp("service"), **settings) as running:
+@contextmanager
+def checked_service(folder, **settings):
+    with Service(folder, **settings) as running:
         yield running
         log = running.log.read_text()
     assert '"unexpected error"' not in log
@@ -62,7 +65,25 @@ def service(tmp_path_factory, new_database, pacs):
         assert patient_data not in log
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
+def running_services():
+    """pytest would start a parametrised service anew whenever the database changes, twice in each file."""
+    with ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture(scope="package")
+def service(tmp_path_factory, running_services, database_kind, new_database, pacs):
+    """On each database in turn."""
+    stack, by_database = running_services
+    if database_kind not in by_database:
+        settings = {"destinations": [pacs.destination], "series_quiet_seconds": 1.5, **new_database()}
+        folder = tmp_path_factory.mktemp("service")
+        by_database[database_kind] = stack.enter_context(checked_service(folder, **settings))
+    return by_database[database_kind]
+
+
+@pytest.fixture(scope="package")
 def plain_service(tmp_path_factory):
     """For what does not depend on the database."""
     with Service(tmp_path_factory.mktemp("plain")) as running:
