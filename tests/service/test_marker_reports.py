@@ -47,6 +47,8 @@ def test_a_pushed_segmentation_and_its_report_are_one_finding_with_key_images(se
     assert [marker[axis] for axis in "xyz"] == pytest.approx(CENTRE, abs=1)
     assert "Outliner" not in marker["systems"]
     service.delivered(study)
+    review = service.http.get(f"/studies/{study}/series/{slices[0].SeriesInstanceUID}/review")
+    assert review.raise_for_status().json()["undecided"] == 1
 
     forms = [
         pydicom.dcmread(

@@ -46,7 +46,7 @@ def analyse(
         partly_searched: Our own search did not see all of the lungs.
     """
     systems = _systems(lists)
-    patient = listed_patient(lists).or_else(age, sex)
+    patient = listed_patient(each.patient for each in lists).or_else(age, sex)
     fusion, notes = _fusion(lists, {system.name for system in systems}, calibrations, learned)
     if partly_searched:
         fusion = replace(fusion, half_blind=frozenset({OUR_SYSTEM}))
@@ -114,11 +114,11 @@ def _systems(lists: Sequence[MarkerList]) -> list[System]:
     ]
 
 
-def listed_patient(lists: Sequence[MarkerList]) -> Patient:
-    """A later list's field replaces an earlier one's."""
+def listed_patient(stated: Iterable[Patient | None]) -> Patient:
+    """Of the lists' patients, in order of arrival. A later one's field replaces an earlier one's."""
     fields: dict[str, Any] = {}
-    for each in lists:
-        fields |= each.patient.model_dump(exclude_none=True) if each.patient else {}
+    for patient in filter(None, stated):
+        fields |= patient.model_dump(exclude_none=True)
     return Patient(**fields)
 
 

@@ -8,8 +8,10 @@ from nodulecad.ct.analysis import listed_patient
 from nodulecad.ct.findings import Finding
 from nodulecad.ct.lists import BrockModel, MarkerList, Patient
 from nodulecad.ct.review import Judgement, Reading, RiskFactors
+from nodulecad.dicom.marker_reports.model import MarkerReport
 from nodulecad.errors import ConflictError
 from nodulecad.pipeline.intake.patients import is_other_patient, patient_fields
+from nodulecad.pipeline.modalities.ct_lists import stored_source
 from nodulecad.storage.agreement import Place, Reader, places_of
 from nodulecad.storage.ct_series import find_series
 from nodulecad.storage.feedback import ReviewedImage, readings_of
@@ -58,8 +60,9 @@ def judgement_of(entry: Feedback) -> Judgement | None:
 
 def known_patient(session: Session, row: Input) -> Patient:
     """The risk factors that the analysis goes by: the lists', and else the header's."""
-    lists = [MarkerList.model_validate(each.document) for each in lists_of(session, row.id) if each.document]
-    own = [each for each in lists if not is_other_patient(row.identity, patient_fields(each.patient))]
+    sources = (stored_source(each.document, None) for each in lists_of(session, row.id))
+    stated = (each.patient for each in sources if isinstance(each, MarkerList | MarkerReport))
+    own = (each for each in stated if not is_other_patient(row.identity, patient_fields(each)))
     return listed_patient(own).or_else(row.identity.get("age_years"), row.identity.get("sex"))
 
 
