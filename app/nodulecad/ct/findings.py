@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from nodulecad import __version__
 from nodulecad.ct import MIN_NODULE_SCORE
-from nodulecad.ct.growth.changes import Prior
+from nodulecad.ct.growth.changes import Point, Prior
 from nodulecad.ct.lists import BrockModel, Document, Lobe, NoduleType
 from nodulecad.ct.risk import brock
 from nodulecad.ct.risk.lung_rads import BASIS, FOLLOW_UP_BASIS, Category, type_to_rate
@@ -87,6 +87,10 @@ class Finding(Document):
     def is_followed_up(self) -> bool:
         """Whether its category goes by its change as well as its size."""
         return self.prior is not None and self.prior.change != "uncertain"
+
+    @property
+    def position(self) -> Point:
+        return self.x, self.y, self.z
 
     @property
     def place(self) -> str | None:

@@ -124,7 +124,7 @@ def is_same_nodule(one: Finding, other: Finding) -> bool:
 
 
 def _distance(one: Finding, other: Finding) -> float:
-    return math.dist((one.x, one.y, one.z), (other.x, other.y, other.z))
+    return math.dist(one.position, other.position)
 
 
 def _matches(candidates: Sequence[Finding], judgements: Sequence[Judgement]) -> dict[int, Judgement]:

@@ -68,7 +68,7 @@ def with_earlier(
     """
     seen_before = [each for each in earlier if each.radius_px]
     measurements = [_measurement(each) for each in seen_before]
-    centres = np.reshape([(each.x, each.y, each.z) for each in seen_before], (-1, 3))
+    centres = np.reshape([each.position for each in seen_before], (-1, 3))
     radii = np.array([max(size.diameter_mm / 2 if size else 0, UNSIZED_RADIUS_MM) for size in measurements])
     owners, kept = np.arange(len(positions)), dict(enumerate(sightings))
     first_on: dict[int, int] = {}

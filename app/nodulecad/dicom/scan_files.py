@@ -24,13 +24,11 @@ class Scan:
 
     Attributes:
         name: Its ``seriesuid``: the Series Instance UID, or the file's name without its ending.
-        path: Its first file.
         series: Of a DICOM scan, which comes before any volume file of its name.
         files: The volume files of this name. LUNA16's lung masks are named like their scans.
     """
 
     name: str
-    path: Path
     series: CtSeries | None = None
     files: list[Path] = field(default_factory=list)
 
@@ -89,7 +87,7 @@ def find_scans(paths: Iterable[Path], warn: Callable[[str], None]) -> dict[str, 
 
 def _add_volume_file(scans: dict[str, Scan], path: Path) -> None:
     name = name_without_ending(path)
-    files = scans.setdefault(name, Scan(name=name, path=path)).files
+    files = scans.setdefault(name, Scan(name=name)).files
     if not any(map(path.samefile, files)):
         files.append(path)
 
@@ -99,7 +97,7 @@ def _add_dicom_file(scans: dict[str, Scan], path: Path) -> None:
     if triage(header).kind is not Kind.CT_SLICE:
         return
     name = text(header, "SeriesInstanceUID")
-    scan = scans.setdefault(name, Scan(name=name, path=path))
+    scan = scans.setdefault(name, Scan(name=name))
     if scan.series is None:
         scan.series = CtSeries()
     elif scan.series.header and text(scan.series.header, "PatientID") != text(header, "PatientID"):

@@ -11,7 +11,7 @@ _NEAR_MM = 4.0
 
 
 def positions_of(findings: Sequence[Finding]) -> Floats:
-    return np.array([(each.x, each.y, each.z) for each in findings]).reshape(-1, 3)
+    return np.array([each.position for each in findings]).reshape(-1, 3)
 
 
 def match(

@@ -40,7 +40,7 @@ def _site(finding: Finding) -> list[Dataset]:
 
 def _position(finding: Finding, result: CtResult) -> list[Dataset]:
     """The circle comes first, since viewers draw a group's first region."""
-    point = [finding.x, finding.y, finding.z]
+    point = list(finding.position)
     centre = content.point_in_patient(CONTAINS, codes.CENTER, point, result.frame_of_reference_uid)
     image, x, y = result.image_of(finding), finding.image_x, finding.image_y
     if not image or x is None or y is None or not finding.radius_px:

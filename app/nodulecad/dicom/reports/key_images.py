@@ -35,7 +35,7 @@ def _volume_around(finding: Finding, stacks: Sequence[Stack]) -> Volume:
     """From the stack that it was measured in. Only the slices that its close-ups show are decoded."""
     for stack in stacks:
         if any(each.uid == finding.image_uid and each.frame == finding.image_frame for each in stack.slices):
-            depth = np.array([finding.x, finding.y, finding.z]) @ stack.normal
+            depth = np.array(finding.position) @ stack.normal
             reach_mm = close_up_width_mm(finding) / 2 + 2 * stack.step
             is_straight = abs(stack.normal[2]) > _STRAIGHT_COSINE
             near = [

@@ -1,10 +1,10 @@
 """Analysing a series whose slices have expired, without losing what was found and measured in them."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from sqlalchemy.orm import Session
 
 from nodulecad.ct.findings import Analysis, Finding
@@ -77,5 +77,4 @@ class ExpiredSeries:
 
 
 def _lies_in(finding: Finding, other: Finding) -> bool:
-    distance = np.linalg.norm(np.subtract((finding.x, finding.y, finding.z), (other.x, other.y, other.z)))
-    return bool(distance <= max((other.diameter_mm or 0) / 2, UNSIZED_RADIUS_MM))
+    return math.dist(finding.position, other.position) <= max((other.diameter_mm or 0) / 2, UNSIZED_RADIUS_MM)

@@ -41,7 +41,7 @@ def describe_entry(
     position = entry.x or 0, entry.y or 0, entry.z or 0
 
     def is_here(finding: Finding) -> bool:
-        return math.dist(position, (finding.x, finding.y, finding.z)) <= SAME_PLACE
+        return math.dist(position, finding.position) <= SAME_PLACE
 
     kept = [(Reader.of(each), judgement_of(each)) for each in series.entries if each.verdict in SAYS_NODULE]
     here = [(reader, each) for reader, each in kept if each and is_here(each.finding)]

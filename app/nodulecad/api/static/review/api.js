@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 let latestPrompt = null;
 let closedPrompt = null;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
