@@ -40,7 +40,6 @@ class Table:
     """The wanted columns of a file. A row's number is its line in the file, as an editor shows it."""
 
     source: str
-    header: tuple[str, ...]
     rows: Sequence[int]
     cells: Mapping[str, Sequence[str]]
     required: frozenset[str]
@@ -144,7 +143,7 @@ def read_table(
         numbers.append(number)
         rows.append(row)
     cells = {column: [row[place] for row in rows] for column, place in places.items()}
-    return Table(source=source, header=tuple(header), rows=numbers, cells=cells, required=frozenset(required))
+    return Table(source=source, rows=numbers, cells=cells, required=frozenset(required))
 
 
 def read_names(file: Path, column: str, aliases: Sequence[str] = ()) -> list[str]:
