@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MEDPLUM_VERSION := 4.5.2
 OHIF_VERSION := 3.13.2
 OHIF_SHA256 := b189d3963bfc58e9394a9db8c7be75d07beb029ec211dbb126d47b62969dd3f1
 
-.PHONY: install install-train install-ohif demo test lint benchmark
+.PHONY: install install-train install-ohif install-medplum demo test lint benchmark
 
 install: .venv/installed
 
@@ -24,6 +25,15 @@ install-ohif: .ohif/$(OHIF_VERSION)
 	echo '$(OHIF_SHA256)  .ohif/ohif-app-$(OHIF_VERSION).tgz' | sha256sum --check --quiet
 	tar -xzf .ohif/ohif-app-$(OHIF_VERSION).tgz -C .ohif --strip-components 1 --exclude '*.map' package/dist
 	rm .ohif/ohif-app-$(OHIF_VERSION).tgz
+	touch $@
+
+# The FHIR server to which tests send our reports.
+install-medplum: .medplum/$(MEDPLUM_VERSION)
+
+.medplum/$(MEDPLUM_VERSION):
+	rm -rf .medplum && mkdir .medplum
+	npm install --silent --ignore-scripts --no-audit --prefix .medplum \
+	    $(foreach name,core definitions fhir-router,@medplum/$(name)@$(MEDPLUM_VERSION))
 	touch $@
 
 demo: install

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pydicom.uid import DigitalXRayImageStorageForPresentation, ExplicitVRLittleEndian
 from pynetdicom import AE, evt
 
+from benchmarks import messages
 from nodulecad.demo.local_pacs import LocalPacs
 from nodulecad.demo.local_service import free_port
 from nodulecad.dicom.dimse.sender import DicomNode
@@ -103,3 +104,4 @@ def measure(folder, scale):
             yield f"{name}: {told} of {count} rejections told as such"
             held = seconds_held_by_a_stalled_pacs(send, port, picture)
             yield f"{name}: held {held} by a stall in mid-file, with a limit of {TIMEOUT_SECONDS} s"
+    yield from messages.measure(count)

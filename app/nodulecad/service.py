@@ -12,7 +12,7 @@ import uvicorn
 from nodulecad.api.app import create_app
 from nodulecad.dicom.dimse.receiver import Receiver
 from nodulecad.dicom.dimse.services import Storage
-from nodulecad.dicom.tls import mutual_context
+from nodulecad.dicom.tls import tls_context
 from nodulecad.errors import ConfigurationError
 from nodulecad.logs import describe
 from nodulecad.pipeline.archive.spool import accept_stored
@@ -77,7 +77,7 @@ def dicom_listener(runtime: Runtime) -> Receiver:
         address=(settings.host, settings.dicom_port),
         ae_title=settings.ae_title,
         callers=[(caller.ae_title, caller.address) for caller in settings.allowed_callers],
-        tls=mutual_context(tls.certificate, tls.key, tls.ca, server=True) if tls else None,
+        tls=tls_context(tls.certificate, tls.key, tls.ca, server=True) if tls else None,
         storage=Storage(new_file=new_file, accept=partial(accept_stored, runtime)),
     )
 

@@ -6,7 +6,7 @@ import re
 import ssl
 import tomllib
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -26,8 +26,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from nodulecad.dicom.reports.formats import ReportFormat
-from nodulecad.dicom.tls import mutual_context
+from nodulecad.dicom.tls import tls_context
 from nodulecad.errors import ConfigurationError
+from nodulecad.messages.formats import MessageFormat
 from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE, LungSegmenter, Method
 
 _SHORTEST_KEY = 20
@@ -46,8 +47,24 @@ def _ae_title(text: str) -> str:
     return text.strip()
 
 
+def _webhook_secret(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
+    if not re.fullmatch(r"[A-Za-z0-9+/]{32,}", text) or len(text) % 4 == 1:
+        raise ValueError(
+            "a secret is 24 or more random bytes in base64: make it with 'openssl rand -base64 32'"
+        )
+    return secret
+
+
+def _public_url(url: HttpUrl) -> HttpUrl:
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("it goes into messages, so it may have no password, query or fragment")
+    return url
+
+
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Label = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,64}$")]
+Protocol = Literal["dicom", "dicomweb", "hl7", "fhir", "webhook"]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Days = Annotated[float, Field(gt=0, le=365_000)]
@@ -71,6 +88,20 @@ class MutualTls(ServerTls):
     ca: FilePath
 
 
+class ClientTls(_Section):
+    """The peer's authority, by default the system's; and our certificate, if the peer asks for one."""
+
+    ca: FilePath | None = None
+    certificate: FilePath | None = None
+    key: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("certificate and key go together")
+        return self
+
+
 class Peer(_Section):
     """A DICOM node (``ae_title``, ``host``, ``port``) or a DICOMweb ``url``."""
 
@@ -80,18 +111,21 @@ class Peer(_Section):
     ae_title: AeTitle | None = None
     host: str | None = None
     port: Port | None = None
-    tls: MutualTls | None = None
+    tls: ClientTls | None = None
     url: HttpUrl | None = None
     authorization: SecretStr | None = None
 
     @model_validator(mode="after")
     def _one_address(self) -> Self:
-        node = [self.ae_title, self.host, self.port]
-        if any(node) if self.url else not all(node):
-            raise ValueError(f"{self._NOUN} needs either ae_title, host and port, or url")
+        self._check_address()
         if self.tls and self.url and self.url.scheme != "https":
             raise ValueError(f"{self._NOUN} with tls needs an https url")
         return self
+
+    def _check_address(self) -> None:
+        node = [self.ae_title, self.host, self.port]
+        if any(node) if self.url else not all(node):
+            raise ValueError(f"{self._NOUN} needs either ae_title, host and port, or url")
 
     @property
     def label(self) -> str:
@@ -104,7 +138,24 @@ class Peer(_Section):
 
     def tls_context(self) -> ssl.SSLContext | None:
         files = self.tls
-        return mutual_context(files.certificate, files.key, files.ca, server=False) if files else None
+        return tls_context(files.certificate, files.key, files.ca, server=False) if files else None
+
+
+_ADDRESS_FIELDS: dict[Protocol, set[str]] = {
+    "dicom": {"ae_title", "host", "port"},
+    "dicomweb": {"url"},
+    "hl7": {"host", "port"},
+    "fhir": {"url"},
+    "webhook": {"url"},
+}
+_OPTIONAL_FIELDS: dict[Protocol, set[str]] = {
+    "dicom": {"formats", "authorization"},
+    "dicomweb": {"formats", "authorization"},
+    "hl7": {"sending_facility", "receiving_application", "receiving_facility"},
+    "fhir": {"authorization", "patient_system", "patient_issuers"},
+    "webhook": {"authorization", "secret"},
+}
+"""Those that only some protocols have."""
 
 
 class Destination(Peer):
@@ -112,11 +163,52 @@ class Destination(Peer):
 
     _NOUN = "a destination"
 
+    protocol: Protocol
     formats: tuple[ReportFormat, ...] = Field((ReportFormat.TID1500,), min_length=1)
     positive_only: bool = False
     min_score: float = Field(0, ge=0, le=1)
     callers: tuple[str, ...] | None = None
     max_age_days: Positive | None = None
+
+    sending_facility: str = ""
+    receiving_application: str = ""
+    receiving_facility: str = ""
+    patient_system: Annotated[str, StringConstraints(pattern=r"^[a-z]+:[!-~]+$")] | None = None
+    patient_issuers: tuple[str, ...] = ("",)
+    secret: Annotated[SecretStr, AfterValidator(_webhook_secret)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dicom_by_default(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and not fields.get("protocol"):
+            return fields | {"protocol": "dicomweb" if fields.get("url") else "dicom"}
+        return fields
+
+    def _check_address(self) -> None:
+        if not self._message_format:
+            super()._check_address()
+        given = {name for name in self.model_fields_set if getattr(self, name)}
+        needed = _ADDRESS_FIELDS[self.protocol]
+        if lacking := needed - given:
+            raise ValueError(f"protocol {self.protocol} needs {' and '.join(sorted(lacking))}")
+        particular = set[str]().union(*_ADDRESS_FIELDS.values(), *_OPTIONAL_FIELDS.values())
+        if foreign := (given & particular) - needed - _OPTIONAL_FIELDS[self.protocol]:
+            raise ValueError(f"protocol {self.protocol} takes no {' or '.join(sorted(foreign))}")
+
+    @property
+    def _message_format(self) -> MessageFormat | None:
+        return next((form for form in MessageFormat if form == self.protocol), None)
+
+    @property
+    def sent_formats(self) -> tuple[ReportFormat | MessageFormat, ...]:
+        return (self._message_format,) if self._message_format else self.formats
+
+    @property
+    def label(self) -> str:
+        """One host often has a PACS and a RIS."""
+        if self._message_format and not self.name:
+            return f"{self.protocol}-{self.url.host if self.url else self.host}"
+        return super().label
 
 
 class Archive(Peer):
@@ -182,6 +274,7 @@ class Settings(BaseSettings):
     allowed_callers: tuple[AllowedCaller, ...] = ()
     allowed_origins: tuple[Origin, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
+    public_url: Annotated[HttpUrl, AfterValidator(_public_url)] | None = None
 
     workers: int = Field(default_factory=usable_cores, ge=0)
     job_seconds: Positive = 120
@@ -222,6 +315,10 @@ class Settings(BaseSettings):
         if len({destination.label for destination in self.destinations}) < len(self.destinations):
             raise ValueError("two DESTINATIONS go by the same name: give each its own 'name'")
         return self
+
+    def review_url(self, study_uid: str) -> str | None:
+        """None unless the address is given: a guessed one could lead a reader to another installation."""
+        return f"{str(self.public_url).rstrip('/')}/#/study/{study_uid}" if self.public_url else None
 
     def check_listening_is_safe(self) -> None:
         if _is_loopback(self.host):

@@ -16,9 +16,15 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    _add_messages()
     _add_shadow_mode()
     _add_model_changes()
     _add_quality_columns()
+
+
+def _add_messages() -> None:
+    op.add_column("deliveries", sa.Column("result_id", sa.String()))
+    op.add_column("deliveries", sa.Column("messages", sa.JSON()))
 
 
 def _add_quality_columns() -> None:

@@ -44,7 +44,7 @@ def assert_out_of_resources(service, senders=1):
 def test_random_kills(tmp_path, new_database):
     result = fault_run(tmp_path, images=24, kills=3, extra_workers=1, **new_database())
     assert (result.acknowledged, result.lost, result.under_two_uids, result.not_done) == (24, 0, 0, 0)
-    assert result.kills == 3
+    assert (result.kills, result.not_current) == (3, 0)
 
 
 def test_a_database_crash(tmp_path, pacs):

@@ -10,8 +10,11 @@ from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.reports.building import build_report, encode_report
 from nodulecad.dicom.reports.filing import Filing
+from nodulecad.messages.marks import ct_marks, radiograph_marks
+from nodulecad.messages.statement import Statement
 from nodulecad.radiograph.markers import Marker
 from nodulecad.results.base import Result
+from nodulecad.results.ct import CtResult
 from nodulecad.results.radiograph import RadiographResult
 from tests.support.dicom_files import radiograph_dataset, ramp, save
 
@@ -62,6 +65,27 @@ def ct_finding(**fields):
     unknown = dict.fromkeys(["diameter_mm", "volume_mm3", "type", "lobe", "side", "malignancy_probability"])
     bare = {"x": 1, "y": 2, "z": 3, "nodule_score": 0.6, "score": 0.6, "systems": ["cad"], "shown": True}
     return Finding(**unknown | bare | {"assumed": ()} | fields)
+
+
+PATIENT = Identity(
+    study_uid="1.2.3",
+    patient_id="P1",
+    patient_id_issuer="HOSP",
+    patient_name="Curie^Marie^S^Dr^PhD",
+    birth_date="19600229",
+    sex="F",
+    accession_number="A1",
+    study_date="20250304",
+    study_time="0930",
+    utc_offset="-0500",
+)
+
+
+def statement(answer="positive", result=None, **fields):
+    result = result or RadiographResult(**{"status": "done", "model": MODEL} | ANSWERS[answer])
+    marks = ct_marks(result) if isinstance(result, CtResult) else radiograph_marks(result)
+    usual = {"identity": PATIENT, "input_uid": "1.2.3.4", "message_id": "m1", "result_id": "r1"}
+    return Statement(result=result, marks=marks, created_at=NAMING["created_at"], **usual | fields)
 
 
 def built(form, filed):

@@ -39,6 +39,8 @@ class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._hosts = {name.lower() for name in (*_LOOPBACK_NAMES, settings.host, *settings.allowed_hosts)}
+        if settings.public_url:
+            self._hosts.add(str(settings.public_url.host))
         self._hosts.discard("0.0.0.0")  # A web page can reach a loopback service by this address.
         self._origins = settings.allowed_origins
         self._keys = [(_hashed(key.key.get_secret_value().encode()), key) for key in settings.api_keys]

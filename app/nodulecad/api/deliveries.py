@@ -1,7 +1,7 @@
 """Deliveries as the API shows them."""
 
 from nodulecad.api.schemas import DeliveryState, ReplacedDelivery
-from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.dicom.reports.formats import SOP_CLASSES, ReportFormat
 from nodulecad.dicom.reports.instance import report_reference
 from nodulecad.pipeline.markers_document import FiledIdentity
 from nodulecad.storage.tables import Delivery, Report
@@ -14,12 +14,13 @@ def delivery_state(delivery: Delivery, input_uid: str) -> DeliveryState:
 
 
 def replaced_delivery(delivery: Delivery, report: Report, input_uid: str) -> ReplacedDelivery:
-    reference = report_reference(ReportFormat(delivery.format), report.uid_seed)
+    is_dicom = delivery.format in SOP_CLASSES
+    reference = report_reference(ReportFormat(delivery.format), report.uid_seed) if is_dicom else None
     return ReplacedDelivery(
         **dict(delivery_state(delivery, input_uid)),
         filed_under=FiledIdentity(study_uid=report.study_uid, **report.identity),
-        series_uid=reference.series_uid,
-        instance_uid=reference.instance_uid,
+        series_uid=reference.series_uid if reference else None,
+        instance_uid=reference.instance_uid if reference else None,
         misfiled=delivery.misfiled,
         acknowledged_at=delivery.acknowledged_at,
     )

@@ -18,8 +18,9 @@ class DeliveryState(BaseModel):
     destination: str
     format: str
     status: DeliveryStatus
-    reason: str | None = Field(description="Why it waits, or why the last attempt failed.")
+    reason: str | None = Field(description="Why it waits, or what went wrong in the last attempt.")
     attempts: int
+    result_id: str | None = Field(description="What an HL7, FHIR or webhook destination keeps it under.")
     updated_at: datetime
 
 
@@ -27,8 +28,8 @@ class ReplacedDelivery(DeliveryState):
     """Of a report that a later one has replaced. The UIDs are the report's own."""
 
     filed_under: FiledIdentity
-    series_uid: str
-    instance_uid: str
+    series_uid: str | None = Field(description="Null for HL7, FHIR and webhooks, like `instance_uid`.")
+    instance_uid: str | None
     misfiled: bool = Field(description="The destination may hold it under the wrong patient or study.")
     acknowledged_at: datetime | None
 

@@ -90,6 +90,11 @@ def age_years(header: Dataset) -> int | None:
     return age if 0 <= age <= _OLDEST else None
 
 
+def name_parts(group: str) -> list[str]:
+    """The family, given and middle name, prefix and suffix in one way of writing a name."""
+    return [*group.split("^"), "", "", "", ""][:5]
+
+
 def _uid(value: str) -> str:
     return value if is_uid(value) else ""
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session, joinedload
 
-from nodulecad.storage.tables import Candidate, Input, InputKind, ReportFile, StoredAnalysis
+from nodulecad.storage.tables import Candidate, Delivery, Input, InputKind, ReportFile, StoredAnalysis
 
 
 def inputs_with_patient_id(session: Session, patient_id: str, kind: InputKind) -> Sequence[Input]:
@@ -33,6 +33,7 @@ def candidate_rows(session: Session, analysis_id: int) -> Sequence[Candidate]:
 
 
 def delete_report_files(session: Session, report_ids: Collection[int]) -> list[str]:
-    """Returns their names."""
+    """With the messages that were made of those reports. Returns the files' names."""
+    session.execute(update(Delivery).where(Delivery.report_id.in_(report_ids)).values(messages=None))
     files = delete(ReportFile).where(ReportFile.report_id.in_(report_ids))
     return list(session.scalars(files.returning(ReportFile.file)))

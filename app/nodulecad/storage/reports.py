@@ -92,6 +92,17 @@ def deliveries_of(session: Session, input_id: int) -> Sequence[tuple[Report, Del
     return session.execute(_REPORTS_AND_DELIVERIES, {"input_id": input_id}).all()
 
 
+def reached_before(session: Session, delivery: Delivery, input_id: int) -> list[tuple[Report, Delivery]]:
+    """The input's earlier reports that the destination has in the same form, or may have. Oldest first."""
+    query = (
+        select(Report, Delivery)
+        .join(Delivery)
+        .filter_by(destination=delivery.destination, format=delivery.format)
+    )
+    query = query.where(Delivery.reached, Report.input_id == input_id, Report.id < delivery.report_id)
+    return [(report, each) for report, each in session.execute(query.order_by(Report.id))]
+
+
 def deliveries_of_all(session: Session, studies: Sequence[Study]) -> list[ListedDelivery]:
     """Oldest first."""
     later = aliased(Report)

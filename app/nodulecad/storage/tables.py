@@ -19,6 +19,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
 
+from nodulecad.messages.formats import Message
+
 JsonObject = dict[str, Any]
 
 
@@ -391,6 +393,10 @@ class Delivery(TableBase):
     """The destination has the report, or may have: it was sent and no answer came."""
     misfiled: Mapped[bool] = mapped_column(default=False)
     """It reached the destination under a patient or study that its input no longer belongs to."""
+    result_id: Mapped[str | None]
+    """What an HL7, FHIR or webhook destination keeps the result under. A correction has the same."""
+    messages: Mapped[list[Message] | None] = mapped_column(JSON, deferred=True)
+    """What was sent to such a destination, so that a retry sends the same bytes."""
     acknowledged_at: Mapped[datetime | None]
     queued_at: Mapped[Created]
     updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)

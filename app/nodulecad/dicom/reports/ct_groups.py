@@ -4,6 +4,7 @@ from pydicom.dataset import Dataset
 
 from nodulecad.ct.findings import Finding
 from nodulecad.dicom.reports import codes, content, shapes
+from nodulecad.dicom.reports.codes import Code
 from nodulecad.dicom.reports.content import CONTAINS, MODIFIER
 from nodulecad.results.ct import CtResult
 from nodulecad.results.wording import sentences
@@ -25,7 +26,7 @@ def finding_items(finding: Finding, result: CtResult, rank: int) -> list[Dataset
         *sizes,
         *_growth(finding),
         *_scores(finding),
-        *_evaluations(finding),
+        *(content.code(CONTAINS, name, value) for name, value in finding_evaluations(finding)),
         *([content.text(CONTAINS, codes.COMMENT, sentences(remarks))] if remarks else []),
     ]
 
@@ -49,18 +50,22 @@ def _position(finding: Finding, result: CtResult) -> list[Dataset]:
     return [content.drawing(CONTAINS, codes.OUTLINE, circle, image, finding.image_frame), centre]
 
 
-def _sizes(finding: Finding, site: list[Dataset]) -> list[Dataset]:
+def finding_sizes(finding: Finding) -> list[tuple[Code, float, Code]]:
+    """The name, value and unit of each that is known."""
     sizes = (
         (codes.DIAMETER, finding.diameter_mm, codes.MILLIMETRE, 1),
         (codes.LONG_AXIS, finding.long_axis_mm, codes.MILLIMETRE, 1),
         (codes.SHORT_AXIS, finding.short_axis_mm, codes.MILLIMETRE, 1),
         (codes.VOLUME, finding.volume_mm3, codes.CUBIC_MILLIMETRE, 0),
     )
-    items: list[Dataset] = []
-    for name, size, unit, decimals in sizes:
-        if size is not None:
-            items.append(content.number(CONTAINS, name, round(size, decimals), unit, [] if items else site))
-    return items
+    return [(name, round(size, decimals), unit) for name, size, unit, decimals in sizes if size is not None]
+
+
+def _sizes(finding: Finding, site: list[Dataset]) -> list[Dataset]:
+    return [
+        content.number(CONTAINS, name, size, unit, [] if index else site)
+        for index, (name, size, unit) in enumerate(finding_sizes(finding))
+    ]
 
 
 def _growth(finding: Finding) -> list[Dataset]:
@@ -91,11 +96,11 @@ def _scores(finding: Finding) -> list[Dataset]:
     return items
 
 
-def _evaluations(finding: Finding) -> list[Dataset]:
+def finding_evaluations(finding: Finding) -> list[tuple[Code, Code]]:
     values = {
         codes.MORPHOLOGY: codes.NODULE_TYPES[finding.type] if finding.type else None,
         codes.SPICULATED: None if finding.spiculated is None else codes.ANSWERS[finding.spiculated],
         codes.CHANGE: codes.CHANGES[finding.prior.change] if finding.prior else None,
         codes.LUNG_RADS: codes.LUNG_RADS_CATEGORIES[finding.lung_rads] if finding.lung_rads else None,
     }
-    return [content.code(CONTAINS, name, value) for name, value in values.items() if value]
+    return [(name, value) for name, value in values.items() if value]

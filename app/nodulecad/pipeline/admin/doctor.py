@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from nodulecad.dicom.tls import mutual_context
+from nodulecad.dicom.tls import tls_context
 from nodulecad.errors import ArchiveError, ConfigurationError, ConflictError, DeliveryError, NodulecadError
 from nodulecad.logs import describe
 from nodulecad.pipeline.archive.connection import client_for
-from nodulecad.pipeline.delivery.sending import peer_for
+from nodulecad.pipeline.delivery.peers import Pacs, peer_for
 from nodulecad.pipeline.runtime import Runtime, database_of
 from nodulecad.radiograph.detection import Detector
 from nodulecad.settings import Archive, Destination, Settings, load_settings
@@ -64,7 +64,7 @@ def run_checks(config: Path | None) -> Iterator[CheckResult]:
 def _settings(settings: Settings) -> str:
     settings.check_listening_is_safe()
     if tls := settings.dicom_tls:
-        mutual_context(tls.certificate, tls.key, tls.ca, server=True)
+        tls_context(tls.certificate, tls.key, tls.ca, server=True)
     return (
         f"{settings.ae_title} on {settings.host}, DICOM port {settings.dicom_port}, "
         f"HTTP port {settings.http_port}, {len(settings.destinations)} destination(s)"
@@ -115,8 +115,11 @@ def _shadow_mode(settings: Settings) -> str:
 
 
 def _echo(destination: Destination, settings: Settings) -> str:
-    peer_for(destination, settings).echo()
-    return "answers"
+    peer = peer_for(destination, settings)
+    if isinstance(peer, Pacs):
+        peer.echo()
+        return "answers"
+    return peer.check() + ("" if settings.public_url else ". Without PUBLIC_URL, results have no link")
 
 
 def _archive(archive: Archive, settings: Settings) -> str:

@@ -49,7 +49,7 @@ def routes_for(runtime: Runtime, study: Study, caller: str) -> list[JsonObject]:
     return [
         {
             "destination": target.label,
-            "formats": list(target.formats),
+            "formats": list(target.sent_formats),
             "positive_only": target.positive_only,
             "min_score": target.min_score,
         }

@@ -1,17 +1,18 @@
 """The job that sends one report to one destination."""
 
 import logging
-import ssl
 import threading
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
-from nodulecad.dicom.dimse.sender import DicomNode
-from nodulecad.dicom.reports.formats import ReportFormat
-from nodulecad.dicom.stow_client import DicomWebServer
-from nodulecad.errors import DeliveryError, NodulecadError, UnavailableError
+from nodulecad.dicom.reports.formats import SOP_CLASSES, ReportFormat
+from nodulecad.errors import ConfigurationError, DeliveryError, NodulecadError, UnavailableError
 from nodulecad.logs import describe, event
+from nodulecad.messages.formats import Message
+from nodulecad.pipeline.delivery.messaging import prepare_messages
+from nodulecad.pipeline.delivery.peers import Pacs, peer_for
 from nodulecad.pipeline.delivery.reporting import report_file
 from nodulecad.pipeline.delivery.routing import plan_deliveries, queue_attempt
 from nodulecad.pipeline.delivery.shadow_results import is_shadowed_for
@@ -32,31 +33,14 @@ _TIMEOUTS_PER_ATTEMPT = 4
 _TURN_SECONDS = 0.5
 
 
-def peer_for(destination: Destination, settings: Settings) -> DicomNode | DicomWebServer:
-    tls, timeout = destination.tls_context(), settings.delivery_timeout_seconds
-    if destination.ae_title and destination.host and destination.port:
-        return DicomNode(
-            ae_title=destination.ae_title,
-            host=destination.host,
-            port=destination.port,
-            our_ae_title=settings.ae_title,
-            timeout_seconds=timeout,
-            tls=tls,
-        )
-    return DicomWebServer(
-        url=str(destination.url),
-        timeout_seconds=timeout,
-        tls=tls or ssl.create_default_context(),
-        authorization=destination.authorization_header,
-    )
-
-
 class DestinationClient:
     """A destination, which gets only a few connections at once."""
 
     def __init__(self, destination: Destination, settings: Settings) -> None:
+        self.destination = destination
         self.peer = peer_for(destination, settings)
-        self.connections = threading.Semaphore(_CONNECTIONS)
+        # Many an HL7 listener serves one connection at a time, and turns a second away.
+        self.connections = threading.Semaphore(1 if destination.protocol == "hl7" else _CONNECTIONS)
 
 
 def deliver(
@@ -75,45 +59,70 @@ def deliver(
     delivery, input_id = found
     client = clients[delivery.destination]
     failure: Exception | None = None
+    remark = None
     try:
-        file = report_file(runtime, pool, delivery.report_id, ReportFormat(delivery.format), scan_pool)
+        send = _sender(runtime, pool, scan_pool, client, delivery)
         with client.connections:
-            if not _begin(runtime, delivery, input_id):
+            if (messages := _begin(runtime, client, delivery, input_id)) is None:
                 return
-            client.peer.store(file)
+            remark = send(messages)
     except UnavailableError:
         raise
     except Exception as error:  # noqa: BLE001 - the edge, where any fault must become a visible cause
         failure = error
-    _finish(runtime, delivery, input_id, failure)
+    _finish(runtime, delivery, input_id, failure, remark)
+
+
+def _sender(
+    runtime: Runtime, pool: WorkerPool, scan_pool: WorkerPool, client: DestinationClient, delivery: Delivery
+) -> Callable[[Sequence[Message]], str | None]:
+    """A DICOM file is written now. Messages depend on what the destination holds, so they wait their turn."""
+    peer = client.peer
+    if isinstance(peer, Pacs) and delivery.format in SOP_CLASSES:
+        file = report_file(runtime, pool, delivery.report_id, ReportFormat(delivery.format), scan_pool)
+        return lambda _: peer.store(file)
+    if not isinstance(peer, Pacs) and delivery.format == client.destination.protocol:
+        return peer.send
+    raise ConfigurationError("The destination has another protocol than it had: give the new one a new name")
 
 
 def _is_due(delivery: Delivery, revision: int) -> bool:
     return (delivery.revision, delivery.status) == (revision, DeliveryStatus.QUEUED)
 
 
-def _begin(runtime: Runtime, before: Delivery, input_id: int) -> bool:
-    """Whether the report may go now. This is what makes a destination's last word the current one."""
+def _begin(
+    runtime: Runtime, client: DestinationClient, before: Delivery, input_id: int
+) -> Sequence[Message] | None:
+    """This is what makes a destination's last word the current one.
+
+    Returns:
+        None unless the report may go now. Else its messages, of which a PACS gets none.
+    """
     with runtime.transaction() as session:
         found = lock_delivery(session, before.id, input_id)
         if found is None or not _is_due(found[0], before.revision):
-            return False
+            return None
         delivery, row = found
         if is_shadow_mode(session) or is_shadowed_for(row, delivery.destination):
             plan_deliveries(runtime, session, row)  # That withholds it.
-            return False
+            return None
         if row.status in WAITING:  # The analysis may replace the report. If not, it starts this again.
             delivery.status, delivery.reason = DeliveryStatus.WAITING, None
-            return False
+            return None
         longest = timedelta(seconds=_TIMEOUTS_PER_ATTEMPT * runtime.settings.delivery_timeout_seconds)
         if is_earlier_report_under_way(session, delivery, row.id, longest):
             queue_attempt(runtime, session, delivery, _TURN_SECONDS)
-            return False
+            return None
+        messages: Sequence[Message] = ()
+        if not isinstance(client.peer, Pacs):
+            messages = prepare_messages(runtime.settings, session, delivery, client.destination)
         delivery.sending_until, delivery.reached = now() + longest, True
-        return True
+        return messages
 
 
-def _finish(runtime: Runtime, before: Delivery, input_id: int, failure: Exception | None) -> None:
+def _finish(
+    runtime: Runtime, before: Delivery, input_id: int, failure: Exception | None, remark: str | None
+) -> None:
     with runtime.transaction() as session:
         found = lock_delivery(session, before.id, input_id)
         if found is None:
@@ -123,7 +132,7 @@ def _finish(runtime: Runtime, before: Delivery, input_id: int, failure: Exceptio
         delivery.attempts += 1
         delivery.sending_until = None
         if failure is None:
-            delivery.status, delivery.reason = DeliveryStatus.SENT, None
+            delivery.status, delivery.reason = DeliveryStatus.SENT, remark
             note_delivery(row, delivery)
         else:
             may_be_stored = isinstance(failure, DeliveryError) and failure.may_be_stored
@@ -134,12 +143,12 @@ def _finish(runtime: Runtime, before: Delivery, input_id: int, failure: Exceptio
             plan_deliveries(runtime, session, row)
     event(
         "delivery attempted",
-        logging.WARNING if failure else logging.INFO,
+        logging.WARNING if failure or remark else logging.INFO,
         None if isinstance(failure, NodulecadError) else failure,
         delivery=delivery.id,
         destination=delivery.destination,
         status=delivery.status,
-        cause=describe(failure) if failure else None,
+        cause=describe(failure) if failure else remark and "A withdrawal was refused",
     )
 
 

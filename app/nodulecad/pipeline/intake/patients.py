@@ -82,8 +82,16 @@ def clashes(stated: JsonObject, known: Sequence[JsonObject]) -> bool:
 
 def is_misfiled(report: Report, row: Input) -> bool:
     """Whether a PACS files the report elsewhere than the input. It does so by patient ID and study UID."""
-    is_other_id = report.identity.get("patient_id") != row.identity.get("patient_id")
-    return is_other_id or report.study_uid != row.study.uid or is_other_patient(report.identity, row.identity)
+    return report.study_uid != row.study.uid or _is_other_folder(report.identity, row.identity)
+
+
+def is_filed_apart(one: Report, other: Report) -> bool:
+    """Whether two reports go to different patients or studies, so that neither can correct the other."""
+    return one.study_uid != other.study_uid or _is_other_folder(one.identity, other.identity)
+
+
+def _is_other_folder(one: JsonObject, other: JsonObject) -> bool:
+    return one.get("patient_id") != other.get("patient_id") or is_other_patient(one, other)
 
 
 def _only_id_agrees(one: JsonObject, other: JsonObject) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from nodulecad.dicom.reports.formats import ReportFormat
+from nodulecad.messages.marks import Mark
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.outcome import Outcome
 from nodulecad.pipeline.runtime import Runtime
@@ -82,11 +82,15 @@ class Modality(ABC):
         """A stored candidate as the markers document has it."""
 
     @abstractmethod
-    def report_formats(self, wanted: Sequence[ReportFormat]) -> Sequence[ReportFormat]:
+    def report_formats(self, wanted: Sequence[str]) -> Sequence[str]:
         """What a destination gets that asks for these."""
 
     @abstractmethod
     def stored_result(self, content: JsonObject) -> RadiographResult | CtResult: ...
+
+    @abstractmethod
+    def marks(self, content: JsonObject) -> Sequence[Mark]:
+        """Those of a stored result, as a message lists them."""
 
     @abstractmethod
     def report_sources(self, session: Session, row: Input) -> Sequence[str]:

@@ -12,6 +12,7 @@ from nodulecad.ct.lists import MarkerList
 from nodulecad.dicom.previews import slice_png
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.errors import NodulecadError, UnavailableError
+from nodulecad.messages.marks import Mark, ct_marks
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.intake.patients import identity_of, is_other_patient, patient_fields
 from nodulecad.pipeline.modalities.base import Modality, Outcomes, PictureRequest
@@ -116,13 +117,16 @@ class CtModality(Modality):
     def marker_fields(self, row: Input, candidate: JsonObject) -> JsonObject:
         return candidate | {"kind": "ct", "series_uid": row.uid}
 
-    def report_formats(self, wanted: Sequence[ReportFormat]) -> Sequence[ReportFormat]:
+    def report_formats(self, wanted: Sequence[str]) -> Sequence[str]:
         """The forms that cannot place a point in a patient give way to the one that can."""
-        capture = ReportFormat.SECONDARY_CAPTURE
-        return list(dict.fromkeys(form if form is capture else ReportFormat.TID1500 for form in wanted))
+        flat = (ReportFormat.CHEST_CAD, ReportFormat.GSPS)
+        return list(dict.fromkeys(ReportFormat.TID1500 if form in flat else form for form in wanted))
 
     def stored_result(self, content: JsonObject) -> CtResult:
         return from_stored(CtResult, content)
+
+    def marks(self, content: JsonObject) -> Sequence[Mark]:
+        return ct_marks(self.stored_result(content))
 
     def report_sources(self, session: Session, row: Input) -> Sequence[str]:
         return [each.file for each in instances_of(session, row.id)]

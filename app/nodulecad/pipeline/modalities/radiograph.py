@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from nodulecad.dicom.previews import radiograph_png
-from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.errors import NotFoundError
+from nodulecad.messages.marks import Mark, radiograph_marks
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.base import Modality, Outcomes, PictureRequest
 from nodulecad.pipeline.modalities.outcome import Outcome
@@ -53,11 +53,14 @@ class RadiographModality(Modality):
         derived = {"confidence": marker.confidence, "description": marker.description}
         return vars(marker) | derived | {"kind": "radiograph", "image_uid": row.uid}
 
-    def report_formats(self, wanted: Sequence[ReportFormat]) -> Sequence[ReportFormat]:
+    def report_formats(self, wanted: Sequence[str]) -> Sequence[str]:
         return wanted
 
     def stored_result(self, content: JsonObject) -> RadiographResult:
         return from_stored(RadiographResult, content)
+
+    def marks(self, content: JsonObject) -> Sequence[Mark]:
+        return radiograph_marks(self.stored_result(content))
 
     def report_sources(self, session: Session, row: Input) -> Sequence[str]:
         image = first_instance(session, row.id)

@@ -3,26 +3,30 @@
 import { ask } from "./dialogs.js";
 import { button, facts, h } from "./dom.js";
 import { act } from "./states.js";
-import { FORMATS, whose } from "./words.js";
+import { FORMATS, MESSAGES, whose } from "./words.js";
 
 /** `delivery` is one of the study's replaced deliveries. */
 export function misfiledNotice(study_uid, delivery) {
   const { destination, filed_under: filed } = delivery;
+  const text = MESSAGES[delivery.format]
+    ? `nodulecad withdraws it when it sends the corrected result. Check that ${destination} no longer shows it.`
+    : `nodulecad cannot delete it from ${destination}. Remove or hide this series there first.`;
   async function acknowledge() {
     const agreed = await ask({
       title: "Has the report been removed?",
-      text: `nodulecad cannot delete it from ${destination}. Remove or hide this series there first.`,
+      text,
       body: facts({
         "Filed under": whose(filed),
-        Form: FORMATS[delivery.format],
+        Form: FORMATS[delivery.format] ?? MESSAGES[delivery.format],
         "Study UID": filed.study_uid,
         "Series UID": delivery.series_uid,
+        "Result ID": delivery.result_id,
       }),
       confirm: "Acknowledge",
     });
     if (agreed) act({ study_uid }, "acknowledge", { delivery: delivery.id }, "Acknowledged");
   }
-  const holds = delivery.status === "sent" ? "holds" : "may hold";
+  const holds = delivery.status === "sent" && !MESSAGES[delivery.format] ? "holds" : "may hold";
   const wrong = filed.study_uid === study_uid ? "patient" : "study";
   return h(
     "div",

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { ask, attempt, toast } from "./dialogs.js";
 import { button, h } from "./dom.js";
 import { announceChange } from "./view.js";
-import { STATUSES, isConflict } from "./words.js";
+import { MESSAGES, STATUSES, isConflict } from "./words.js";
 
 const DELIVERIES = {
   failed: "Failed",
@@ -55,10 +55,12 @@ export function deliveryLines(study) {
     const label = worst.status === "queued" && worst.reason ? "Retrying" : DELIVERIES[worst.status];
     const isDelivered = worst.status === "sent";
     const isWithheld = worst.status === "withheld" || worst.status === "owed";
+    const told = isDelivered ? deliveries.find((each) => each.reason) : worst;
     async function resend() {
       const question = { title: `Send it to ${destination}?`, text: `${worst.reason}.`, confirm: "Send" };
       if (isWithheld && !(await ask(question))) return;
-      const text = `${destination} has already stored this study's reports. They keep their UIDs.`;
+      const ids = MESSAGES[worst.format] ? "message IDs" : "UIDs";
+      const text = `${destination} has already stored this study's reports. They keep their ${ids}.`;
       if (isDelivered && !(await ask({ title: "Send them again?", text, confirm: "Send again" }))) return;
       act(study, "resend", { destination, again: isDelivered }, `Sending to ${destination}`);
     }
@@ -69,14 +71,14 @@ export function deliveryLines(study) {
         "div",
         { class: "line" },
         badge(label === "Retrying" ? "waiting" : worst.status, label),
-        h("span", null, destination),
+        h("span", { title: MESSAGES[worst.format] ?? "DICOM" }, destination),
         deliveries.some((each) => each.status !== "waiting") &&
           button(isDelivered ? "Send again" : isWithheld ? "Send" : "Resend", resend, {
             class: "small",
             "data-focus": `resend ${study.study_uid} ${destination}`,
           }),
       ),
-      !isDelivered && worst.status !== "withheld" && worst.reason && h("p", { class: "reason" }, worst.reason),
+      worst.status !== "withheld" && told?.reason && h("p", { class: "reason" }, told.reason),
     );
   });
 }

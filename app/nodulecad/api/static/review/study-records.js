@@ -50,7 +50,7 @@ function deliveries(study, input) {
   const sender = (send) => button("Send", send, { class: "small", "data-focus": "send" });
   if (!study.deliveries.length) {
     const send = () => act(study, "resend", {}, "Sending");
-    return section("Delivery", line("Not sent to a PACS", sender(send)));
+    return section("Delivery", line("Not sent to any destination", sender(send)));
   }
   async function sendTrial() {
     const text = "Its report replaces any that was sent without the uploaded lists.";
@@ -83,7 +83,7 @@ function details(study, input) {
 async function erase(study) {
   const agreed = await ask({
     title: `Delete the study of ${whose(study)}?`,
-    text: "Its images, results and every reader's answers are deleted for good. What a PACS has received stays there.",
+    text: "Its images, results and every reader's answers are deleted for good. What a PACS or RIS has received stays there.",
     confirm: "Delete",
   });
   if (!agreed) return;

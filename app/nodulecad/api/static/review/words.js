@@ -18,6 +18,9 @@ export const FORMATS = {
   secondary_capture: "Secondary capture",
 };
 
+/** The forms that are no DICOM objects. */
+export const MESSAGES = { hl7: "HL7 message", fhir: "FHIR report", webhook: "Webhook" };
+
 export const isWaiting = (input) => input.status === "queued" || input.status === "running";
 export const isConflict = (input) => input.kind === "held" && input.status === "failed";
 export const hasSeveralPatients = (study) =>
