@@ -10,7 +10,9 @@ import pytest
 
 from nodulecad.pipeline.markers_document import MarkersDocument
 from nodulecad.storage.database import SQLITE_FILE
+from tests.ct.follow_up import EARLIER, LATER
 from tests.service.corrections import OTHER_PATIENT, changed, ct_slices, failures, resolve, send_list, upload
+from tests.service.test_growth import SHIFT, Patient
 from tests.support.receivers import SECRET, Fhir, Hook, Ris, observed
 from tests.support.service import Service, chest, eventually
 
@@ -68,6 +70,11 @@ def correct(site, image, **attributes):
     site.service.settled(image.StudyInstanceUID)
     resolve(site.service, image.StudyInstanceUID).raise_for_status()
     site.service.settled(image.StudyInstanceUID)
+
+
+def all_stored(service):
+    with closing(sqlite3.connect(service.settings["data_dir"] / SQLITE_FILE)) as database:
+        return "".join(database.iterdump())
 
 
 def test_a_radiograph_and_its_corrected_accession_number(site):
@@ -169,8 +176,19 @@ def test_ct_findings_that_go_and_a_trial_that_stays(site, tmp_path):
     assert "on trial" not in json.dumps(again)
 
     service.http.delete(f"/studies/{study}").raise_for_status()
-    with closing(sqlite3.connect(service.settings["data_dir"] / SQLITE_FILE)) as database:
-        assert study not in "".join(database.iterdump())
+    assert study not in all_stored(service)
+
+
+def test_an_erased_prior_leaves_the_messages_too(site, tmp_path):
+    patient = Patient(site.service, tmp_path)
+    earlier = patient.send("20230105", EARLIER, shift=SHIFT).StudyInstanceUID
+    later = patient.send("20240702", LATER).StudyInstanceUID
+    before = standing(site, later)
+    site.service.http.delete(f"/studies/{earlier}").raise_for_status()
+    assert standing(site, later) == before
+    first, *_, last = (observed(each, "SUMMARY") for each in site.ris.of_study(later))
+    assert "CT of 2023-01-05" in first
+    assert "2023-01-05" not in last + all_stored(site.service)
 
 
 def test_a_failed_analysis_is_not_normal(site):

@@ -49,7 +49,7 @@ def send_review(
         if latest is None or latest.obstacle:
             raise ConflictError(latest.obstacle if latest else "This series gets no report")
         if not (routes := routes_for(runtime, study, row.caller)) and not row.routes:
-            raise ConflictError("No PACS is set up to receive this study's reports")
+            raise ConflictError("No PACS or RIS is set up to receive this study's reports")
         destinations = destinations_of([*routes, *row.routes])
         if is_administrator:
             release_from_shadow(row, destinations)
