@@ -3,15 +3,10 @@
 import hashlib
 import json
 
-import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-
-from nodulecad.resources import shipped_folder
 from nodulecad.storage.database import Database
 from nodulecad.storage.files import FileStore
-from nodulecad.storage.tables import now
 from tests.service.corrections import changed, failures, resolve, whose
+from tests.service.earlier_releases import store_at
 from tests.support.dicom_files import to_bytes
 from tests.support.service import Service, chest, eventually
 
@@ -64,17 +59,7 @@ def first_release(settings, stored, held):
             )
         ],
     }
-    engine = Database(settings.get("database_url"), files.root).engine
-    with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(shipped_folder("migrations")))
-        command.upgrade(config, "0001")
-        for name, values in rows.items():
-            table = sa.Table(name, sa.MetaData(), autoload_with=connection)
-            times = {each.name: now() for each in table.c if each.name.endswith("_at") and not each.nullable}
-            for row in values:
-                connection.execute(table.insert(), row | times)
-    engine.dispose()
+    store_at(Database(settings.get("database_url"), files.root), "0001", rows)
 
 
 def test_conflicts_stale_deliveries_and_mixed_identities_can_be_settled(tmp_path, new_database, pacs):

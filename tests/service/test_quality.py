@@ -8,10 +8,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodulecad.pipeline.intake.senders import Sender
+from nodulecad.pipeline.quality.summary import quality_of
 from nodulecad.pipeline.timing import note_arrival, note_delivery, note_result
 from nodulecad.storage.audit import Actor
+from nodulecad.storage.database import Database
 from nodulecad.storage.tables import Delivery, Input, Status, now
-from tests.service.corrections import changed
+from tests.service.corrections import changed, ct_slices, send_list, upload
+from tests.service.earlier_releases import store_at
 from tests.support.service import chest, chest_pixels
 
 MAKER = '=1+1 <b>"Röntgen"'
@@ -81,6 +84,62 @@ def test_each_input_counts_once_through_its_life(service):
     service.http.delete(f"/studies/{study}").raise_for_status()
     left = radiographs(service)["overall"]
     assert (left["inputs"], left["read"], left["seconds_to_report"]["count"]) == (3, 0, 0)
+
+
+def test_a_series_counts_under_its_scanner_once_a_list_has_claimed_it(service, tmp_path):
+    slices = ct_slices(tmp_path, Manufacturer="", ManufacturerModelName="", StationName="CT9", StudyDate="")
+
+    def counted():
+        overall = service.http.get("/quality", params={"device": "CT9"}).json()["ct"]["overall"]
+        return overall["out_of_scope"], overall["analysed"], overall["seconds_to_result"]["count"]
+
+    upload(service, slices)
+    assert counted() == (1, 0, 0)
+    send_list(service, slices[0].StudyInstanceUID, 0).raise_for_status()
+    assert counted() == (0, 1, 1)
+
+
+def test_what_the_last_release_stored_is_counted(tmp_path, new_database):
+    marker = {"x": 5.0, "y": 5.0, "false_marks_per_image": 0.1}
+    result = {"status": "done", "suspicion": 0.95}
+    image = {"study_id": 1, "kind": "radiograph", "caller": "PACS", "revision": 1, "routes": [], **result}
+    said = {"input_id": 1, "verdict": "rejected", "x": 5, "y": 5, "diameter_px": 4, "key_name": "local"}
+    rows = {
+        "studies": [
+            {
+                "uid": "1",
+                "identity": {},
+                "patient_search": "",
+                "accession_search": "",
+                "study_date": "20240301",
+            }
+            | result
+        ],
+        "inputs": [image | {"uid": uid, "answer": "candidates"} for uid in ("1.1", "1.2")],
+        "analyses": [
+            {"input_id": number, "model": model, "details": details, "seconds": {}, **result}
+            for number, model, details in (
+                (1, "new", {}),
+                (2, "old", {}),
+                (2, "new", {"not_assessed": ["Top"]}),
+            )
+        ],
+        "candidates": [{"analysis_id": 1, "rank": 0, "marker": marker}],
+        "feedback": [said | {"reader": reader} for reader in "AB"],
+    }
+    database = Database(new_database().get("database_url"), tmp_path)
+    store_at(database, "0002", rows)
+    database.migrate()
+    with database.reading() as session:
+        (model,) = quality_of(session).radiograph.models
+    database.engine.dispose()
+    counts = {name: (share.count, share.total) for name, share in model.shares.items()}
+    assert (model.name, model.analysed, model.seconds_to_result.count) == ("new", 2, 0)
+    assert [counts[name] for name in ("partly_seen", "flagged_confirmed", "readers_agree")] == [
+        (1, 2),
+        (0, 1),
+        (1, 1),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -218,11 +218,14 @@ def _clearest(measure: Measure, layouts: list[_Layout], level: float) -> tuple[_
 
 
 def _dispersion(measure: Measure, among: NDArray[np.bool_], stratum: Counts) -> float:
-    """Pearson's statistic for each degree of freedom, of some cells about their stratum's share."""
+    """How far some cells scatter about their stratum's share, over how far chance would take them.
+
+    It is one ratio of sums, since in a mean of ratios one failure in a tiny cell would outweigh all else.
+    """
     among = among & (measure.total > 0)
     count, total, stratum = measure.count[among], measure.total[among], stratum[among]
-    share = np.bincount(stratum, count)[stratum] / np.bincount(stratum, total)[stratum]
-    varies = (share > 0) & (share < 1)
-    freedom = varies.sum() - len(np.unique(stratum[varies]))
-    pearson = np.sum((count - total * share)[varies] ** 2 / (total * share * (1 - share))[varies])
-    return float(np.clip(pearson / max(freedom, 1), 1, _MOST_DISPERSION))
+    size = np.bincount(stratum, total)[stratum]
+    share = np.bincount(stratum, count)[stratum] / size
+    by_chance = np.sum(total * share * (1 - share) * (size - total) / np.maximum(size - 1, 1))
+    scatter = np.sum((count - total * share) ** 2)
+    return float(np.clip(scatter / by_chance, 1, _MOST_DISPERSION)) if by_chance else 1.0

@@ -2,7 +2,7 @@
 
 import { h, svg } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [400, 150, 52, 8, 22];
+const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [400, 156, 56, 8, 28];
 const PLOT = { width: WIDTH - LEFT - 4, height: HEIGHT - TOP - BOTTOM };
 const WIDEST_SLOT = 56;
 
