@@ -31,11 +31,11 @@ def mark_cases(
     all_cores: bool = True,
 ) -> Marking:
     """Detect, never with scale-space weights that were trained on the image."""
-    model = Detector(method, models, lungs=lungs).model
     with ExitStack() as stack:
         folders = [models] * len(cases)
         if any(file.name == WEIGHTS_FILE for file in load_finder(method, models).files):
             folders = stack.enter_context(unbiased_models(cases, models))
+        model = Detector(method, models, lungs=lungs).model
         batches = []
         for folder in dict.fromkeys(folders):
             own = [(index, case) for index, case in enumerate(cases) if folders[index] == folder]

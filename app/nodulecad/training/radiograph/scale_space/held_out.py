@@ -15,6 +15,9 @@ from nodulecad.datasets import Case
 from nodulecad.datasets.nih import patient_in_name
 from nodulecad.errors import ConfigurationError
 from nodulecad.model_files import model_file
+from nodulecad.radiograph.detection import operating_points_name, save_operating_points
+from nodulecad.radiograph.markers import Method
+from nodulecad.radiograph.operating_points import OperatingPoints
 from nodulecad.radiograph.scale_space.weights import WEIGHTS_FILE, Weights
 from nodulecad.training.radiograph.scale_space.folds import FOLDS
 
@@ -33,13 +36,17 @@ def fingerprints(case: Case) -> set[str]:
 
 @contextmanager
 def unbiased_models(cases: Sequence[Case], models: Path | None = None) -> Iterator[list[Path | None]]:
-    """For each case, a models folder whose scale-space weights have not seen it: ``models`` if possible."""
+    """For each case, a models folder whose scale-space weights have not seen it: ``models`` if possible.
+
+    A fold stands in for the final weights, and so takes their operating points.
+    """
     final = model_file(WEIGHTS_FILE, models)
     seen = Weights.load(final).trained_on
     known = [fingerprints(case) & seen for case in cases]
     if not any(known):
         yield [models] * len(cases)
         return
+    points = OperatingPoints.load(model_file(operating_points_name(Method.SCALE_SPACE), models))
     with TemporaryDirectory() as temporary:
         seen_by_folder = {}
         for fold in range(FOLDS):
@@ -53,6 +60,7 @@ def unbiased_models(cases: Sequence[Case], models: Path | None = None) -> Iterat
                 if own.is_file():
                     shutil.copyfile(own, folder / own.name)
             shutil.copyfile(file, folder / WEIGHTS_FILE)
+            save_operating_points(points, Method.SCALE_SPACE, folder)
             seen_by_folder[folder] = Weights.load(file).trained_on
         yield [_unseen_by(marks, seen_by_folder) if marks else models for marks in known]
 
