@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import shutil
 import signal
 import sqlite3
 from contextlib import closing
@@ -17,6 +18,7 @@ from nodulecad.demo.local_service import free_port
 from nodulecad.model_files import model_file
 from tests.service.corrections import OTHER_PATIENT, changed, resolve, upload
 from tests.service.ct_studies import CtStudy
+from tests.service.runs import post, run
 from tests.service.test_real_peers import forwarding, modality, node
 from tests.support.peers import orthanc
 from tests.support.service import Service, chest, eventually
@@ -189,6 +191,26 @@ def test_our_list_is_kept_until_the_weights_change_and_no_other_passes_for_it(se
         searching.http.post(f"/studies/{study.uid}/reanalyse").raise_for_status()
         (again,) = searching.settled(study.uid)["inputs"]
         assert was_searched_last_time(searching) == (again["model"] != alone["model"]) == has_new_weights
+
+
+def test_other_weights_are_compared_and_put_to_use_though_their_folder_is_gone(searching, tmp_path):
+    study, ours = CtStudy(tmp_path, AccessionNumber="CHANGE2"), {"accession": "CHANGE2"}
+    (folder := tmp_path / "candidate").mkdir()
+    (folder / CALIBRATION_FILE).write_text(model_file(CALIBRATION_FILE).read_text() + "\n")
+    stored = upload(searching, [study.series(1)]).json()
+
+    compared = run(searching, "compare", models_dir=str(folder), **ours)["id"]
+    (series,) = searching.http.get(f"/runs/{compared}/comparison/inputs?which=all").json()["inputs"]
+    assert (series["gained"], series["lost"], series["kept"]) == (0, 0, len(stored["markers"] or ()))
+    assert series["before"]["answer"] == series["after"]["answer"]
+    assert searching.settled(study.uid) == stored
+
+    shutil.rmtree(folder)
+    post(searching, "/model/switch", run=compared)
+    run(searching, "reanalyse", **ours)
+    post(searching, "/model/back")
+    (state,) = searching.settled(study.uid)["inputs"]
+    assert state["model"] == series["after"]["model"] != series["before"]["model"]
 
 
 def test_a_failed_search_is_said_and_costs_no_other_system_its_marks(searching, pacs, study, models):

@@ -7,15 +7,8 @@ from pydicom.uid import generate_uid
 from nodulecad.demo.local_service import free_port
 from tests.service.conftest import Inbox
 from tests.service.corrections import OTHER_PATIENT, changed, failures, resolve, send_list
+from tests.service.runs import reach, states
 from tests.support.service import Service, chest, eventually
-
-
-def states(service, study):
-    return {each["destination"]: each["status"] for each in service.study(study)["deliveries"]}
-
-
-def reach(service, study, **expected):
-    eventually(lambda: service.study(study)["status"] == "done" and states(service, study) == expected)
 
 
 def restart(service, **settings):

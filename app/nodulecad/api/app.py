@@ -16,12 +16,14 @@ from nodulecad.api import (
     feedback,
     feedback_export,
     markers,
+    models,
     monitoring,
     pages,
     pictures,
     problems,
     quality,
     reports,
+    runs,
     stow,
     studies,
 )
@@ -72,7 +74,9 @@ def create_app(runtime: Runtime, pool: WorkerPool) -> FastAPI:
         feedback_export,
         ct_review,
         cad_systems,
+        models,
         quality,
+        runs,
         stow,
     ):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])

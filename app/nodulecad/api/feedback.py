@@ -13,7 +13,7 @@ from nodulecad.pipeline.review.verdicts import describe_entry
 from nodulecad.storage.agreement import SAYS_NODULE, Place, Reader
 from nodulecad.storage.feedback import Label, ReviewedImage, add_feedback, readings_of, remove_feedback
 from nodulecad.storage.studies import find_study, first_instance
-from nodulecad.storage.tables import Feedback, InputKind, Review, Verdict
+from nodulecad.storage.tables import Feedback, InputKind, JsonObject, Review, Verdict
 
 router = APIRouter(tags=["Feedback"])
 
@@ -84,6 +84,9 @@ class PlaceFeedback(BaseModel):
 
     state: Literal["nodule", "rejected", "disputed"]
     mark: int = Field(description="The entry whose position and size stand for it.")
+    moved_to: dict[str, float] | None = Field(
+        description="Where the latest analysis has the marker that was judged in an earlier one."
+    )
     entries: list[int] = Field(description="With the `normal` of each reader who said nothing else of it.")
     standing: list[int] = Field(description="Those that count: each reader's last word since any settlement.")
 
@@ -164,14 +167,18 @@ def _described(session: Session, reading: ReviewedImage, rate: float, asking: Re
         stored=is_stored,
         entries=[FeedbackEntry.model_validate(entry) for entry in reading.entries],
         mine=[entry.id for entry in reading.entries if Reader.of(entry) == asking],
-        places=[_described_place(place) for place in reading.places],
+        places=[
+            _described_place(place, reading.moved_markers.get(index))
+            for index, place in enumerate(reading.places)
+        ],
     )
 
 
-def _described_place(place: Place) -> PlaceFeedback:
+def _described_place(place: Place, moved: JsonObject | None) -> PlaceFeedback:
     return PlaceFeedback(
         state="disputed" if place.is_disputed else "nodule" if place.is_nodule else "rejected",
         mark=place.mark.id,
+        moved_to={axis: moved[axis] for axis in "xyz" if axis in moved} if moved else None,
         entries=[entry.id for entry in place.entries],
         standing=[entry.id for entry in place.standing],
     )

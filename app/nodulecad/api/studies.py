@@ -1,12 +1,10 @@
 """Finding studies, and what an administrator can do with one."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import date
+from dataclasses import asdict, replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import BeforeValidator
 from sqlalchemy.orm import Session
 
 from nodulecad.api.conflicts import describe_conflict
@@ -17,10 +15,10 @@ from nodulecad.api.dependencies import (
     Limit,
     Offset,
     OtherStudyUid,
-    ReaderName,
     Service,
     StudyUid,
 )
+from nodulecad.api.filters import Filters
 from nodulecad.api.schemas import ReportState, StudyDetails, StudyPage, StudySummary
 from nodulecad.pipeline.admin import retry as retrying
 from nodulecad.pipeline.admin.erasure import erase_study
@@ -30,35 +28,16 @@ from nodulecad.storage import worklist
 from nodulecad.storage.feedback import readers_of_all
 from nodulecad.storage.reports import deliveries_of_all, latest_reports
 from nodulecad.storage.studies import find_study, latest_analyses
-from nodulecad.storage.tables import Answer, Review, Status, Study
+from nodulecad.storage.tables import Study
 
 router = APIRouter(tags=["Studies"])
-
-Day = Annotated[date, BeforeValidator(date.fromisoformat)]
-"""With or without hyphens. Pydantic would take DICOM's form for a number of seconds."""
 
 
 @router.get("/studies")
 def search(
     runtime: Service,
     actor: Caller,
-    patient: Annotated[
-        str, Query(max_length=200, description="Words, each part of the ID or the name.")
-    ] = "",
-    accession: Annotated[str, Query(max_length=64, description="Part of the accession number.")] = "",
-    date_from: Annotated[
-        Day | None, Query(description="Of the study, or of its arrival if it has none.")
-    ] = None,
-    date_to: Day | None = None,
-    status: Status | None = None,
-    modality: worklist.ModalityName | None = None,
-    finding: Annotated[Answer | None, Query(description="At the operating point of its analysis.")] = None,
-    review: Review | None = None,
-    reader: Annotated[
-        ReaderName | None, Query(description="With `review`: read or unread by this reader, not by anyone.")
-    ] = None,
-    conflict: Annotated[bool | None, Query(description="Whether it holds an object that clashes.")] = None,
-    delivery: worklist.DeliveryProgress | None = None,
+    filters: Filters,
     after: Annotated[
         OtherStudyUid, Query(description="Start after this study, in the order asked for.")
     ] = None,
@@ -67,21 +46,7 @@ def search(
     limit: Limit = 50,
 ) -> StudyPage:
     """Studies, the newest or the most suspicious first."""
-    wanted = worklist.Search(
-        patient=patient,
-        accession=accession,
-        date_from=date_from,
-        date_to=date_to,
-        status=status,
-        modality=modality,
-        finding=finding,
-        review=review,
-        reader=reader,
-        conflict=conflict,
-        delivery=delivery,
-        after=after,
-        order=order,
-    )
+    wanted = replace(filters, after=after, order=order)
     with runtime.database.reading() as session:
         studies = worklist.search_studies(session, wanted, offset, limit + 1)
         summaries = _summaries(session, studies[:limit])

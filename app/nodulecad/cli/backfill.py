@@ -1,7 +1,5 @@
 """Analysing what the archive holds."""
 
-import logging
-import os
 import signal
 import threading
 import time
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nodulecad.cli.service import PRIVATE, Config
+from nodulecad.cli.service import Config, open_runtime
 from nodulecad.errors import ArchiveError, ArchiveUnreachableError, UnavailableError
 
 if TYPE_CHECKING:
@@ -26,7 +24,7 @@ _WATCH_SECONDS = 1
 _RESUME = "Run the same command again to resume"
 
 
-def _day(text: str) -> date:
+def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
@@ -35,8 +33,12 @@ def _day(text: str) -> date:
 
 @commands.command()
 def backfill(
-    first: Annotated[date, typer.Option("--from", parser=_day, metavar="DATE", help="The first study date.")],
-    last: Annotated[date, typer.Option("--to", parser=_day, metavar="DATE", help="The last study date.")],
+    first: Annotated[
+        date, typer.Option("--from", parser=parse_day, metavar="DATE", help="The first study date.")
+    ],
+    last: Annotated[
+        date, typer.Option("--to", parser=parse_day, metavar="DATE", help="The last study date.")
+    ],
     modality: Annotated[
         list[str] | None, typer.Option(help="CR, DX or CT; may be repeated. By default all three.")
     ] = None,
@@ -47,24 +49,15 @@ def backfill(
 ) -> None:
     """Fetch the chest studies of a range of dates from ARCHIVE, and have the service analyse them."""
     from nodulecad.dicom.archive.matches import CHEST_MODALITIES
-    from nodulecad.logs import configure_logs
     from nodulecad.pipeline.archive.backfill import Backfill
     from nodulecad.pipeline.archive.fetching import CAPPED
-    from nodulecad.pipeline.runtime import Runtime
-    from nodulecad.settings import load_settings
-    from nodulecad.storage.ownership import refuse_root
 
     modalities = sorted({name.strip() for each in modality or () for name in each.upper().split(",")})
     if not set(modalities) <= set(CHEST_MODALITIES):
         raise typer.BadParameter(f"Choose from {', '.join(CHEST_MODALITIES)}", param_hint="--modality")
     if last < first:
         raise typer.BadParameter("It is before --from", param_hint="--to")
-    os.umask(PRIVATE)
-    configure_logs()
-    logging.getLogger("nodulecad").setLevel(logging.ERROR)  # This command speaks for itself.
-    settings = load_settings(config)
-    refuse_root(settings.data_dir)
-    runtime = Runtime.open(settings)
+    runtime = open_runtime(config)
     run = Backfill(runtime, modalities or CHEST_MODALITIES, deliver=deliver, studies_per_minute=rate)
     listed = run.studies(first, last)
     if not listed.is_whole:

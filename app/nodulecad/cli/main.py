@@ -15,7 +15,9 @@ from nodulecad.cli import (
     detect_ct,
     evaluate_ct,
     evaluate_radiograph,
+    model,
     operating_points,
+    runs,
     scale_space,
     service,
     train_ct,
@@ -43,6 +45,9 @@ app = typer.Typer(
 )
 app.add_typer(service.commands)
 app.add_typer(backfill.commands)
+app.add_typer(runs.commands)
+app.add_typer(runs.runs, name="runs")
+app.add_typer(model.commands, name="model")
 app.add_typer(backup.commands)
 app.add_typer(demo.commands)
 app.add_typer(detect.commands)

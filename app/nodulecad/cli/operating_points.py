@@ -29,14 +29,15 @@ def operating_points(
             help="Take the stored radiographs whose accession numbers or UIDs are in this file.",
         ),
     ] = None,
-    method: Annotated[Method | None, typer.Option(help="By default the setting METHOD.")] = None,
+    method: Annotated[Method | None, typer.Option(help="By default the service's.")] = None,
     models: Annotated[
-        Path | None, typer.Option(help="The weights to measure. By default the setting MODELS_DIR.")
+        Path | None, typer.Option(help="The weights to measure. By default the service's.")
     ] = None,
     config: Config = None,
 ) -> None:
     """Set the radiograph operating points from your own normal images."""
     from nodulecad.cli.operating_points_run import run
+    from nodulecad.pipeline.models.switching import with_switched_model
     from nodulecad.settings import load_settings
 
     if not (images or read_normal or listed):
@@ -46,4 +47,5 @@ def operating_points(
             "the folder must be new or empty, so that you can go back", param_hint="--out"
         )
     given = {name: value for name, value in {"method": method, "models_dir": models}.items() if value}
-    run(load_settings(config).model_copy(update=given), images or [], listed, out, read_normal=read_normal)
+    settings = with_switched_model(load_settings(config))
+    run(settings.model_copy(update=given), images or [], listed, out, read_normal=read_normal)

@@ -17,6 +17,7 @@ from nodulecad import RESEARCH_NOTICE, __version__
 from nodulecad.errors import ConfigurationError, NodulecadError
 
 if TYPE_CHECKING:
+    from nodulecad.pipeline.runtime import Runtime
     from nodulecad.settings import Settings
 
 commands = typer.Typer()
@@ -55,6 +56,21 @@ def doctor(config: Config = None) -> None:
         typer.echo(f"{'ok  ' if check.ok else 'FAIL'}  {check.subject}: {check.text}")
         healthy &= check.ok
     raise typer.Exit(0 if healthy else 1)
+
+
+def open_runtime(config: Path | None) -> "Runtime":
+    """For a command that works on the service's data."""
+    from nodulecad.logs import configure_logs
+    from nodulecad.pipeline.runtime import Runtime
+    from nodulecad.settings import load_settings
+    from nodulecad.storage.ownership import refuse_root
+
+    os.umask(PRIVATE)
+    configure_logs()
+    logging.getLogger("nodulecad").setLevel(logging.ERROR)  # The command speaks for itself.
+    settings = load_settings(config)
+    refuse_root(settings.data_dir)
+    return Runtime.open(settings)
 
 
 def _run(config: Path | None, *, listen: bool) -> NoReturn:
@@ -104,8 +120,9 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
 
     # The children load their weights while this process imports the rest.
     pool = WorkerPool(max(1, settings.workers), settings.job_seconds, partial(warm_up, settings))
-    from nodulecad.pipeline.admin.shadow_mode import apply_shadow_setting
+    from nodulecad.pipeline.admin.shadow_mode import enter_shadow_mode, leave_shadow_mode
     from nodulecad.pipeline.execution.worker import Worker
+    from nodulecad.pipeline.models.switching import apply_model_settings
     from nodulecad.pipeline.runtime import Runtime
 
     with ExitStack() as running:
@@ -113,13 +130,20 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
         if listen:
             from nodulecad.service import listening
         pool.wait_until_warm()
-        is_shadow = apply_shadow_setting(runtime, may_end=listen)
+        is_shadow = enter_shadow_mode(runtime)
         running.callback(Worker(runtime, pool).drain)
         started.set()
         addresses = {}
         if listen:
             running.enter_context(listening(runtime, pool))
             addresses = settings.model_dump(include={"host", "http_port", "dicom_port", "ae_title"})
+        # Only now, so that a second service which cannot have its ports changes nothing for the first.
+        apply_model_settings(runtime, decides=listen)
+        if is_shadow and listen and not settings.shadow_mode:
+            leave_shadow_mode(runtime)
+            is_shadow = False
+        if is_shadow:
+            event("shadow mode: nothing is sent", logging.WARNING, in_own_settings=settings.shadow_mode)
         gc.freeze()  # The collector need not walk the libraries' own objects again and again.
         event(
             "ready",

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from nodulecad.errors import ConflictError, InvalidInputError, NotFoundError
 from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE
 from nodulecad.storage.agreement import ANSWERS, SAYS_NODULE, Place, Reader, places_of, review_of
+from nodulecad.storage.marks import GEOMETRY, geometry_of, is_shown, pair_marks
 from nodulecad.storage.reports import latest_reports
 from nodulecad.storage.studies import candidates_of, inputs_of, latest_analyses, summarise
 from nodulecad.storage.tables import Feedback, Input, InputKind, JsonObject, Review, Status, Study, Verdict
@@ -20,7 +21,6 @@ Label = Literal["nodules", "normal"]
 _ON_A_MARK = (Verdict.ACCEPTED, Verdict.REJECTED)
 SAME_PLACE = 0.5
 """In pixels of a radiograph, or in mm of a CT."""
-_GEOMETRY = ("x", "y", "z", "diameter_px", "diameter_mm")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,21 @@ class ReviewedImage:
     @cached_property
     def places(self) -> list[Place]:
         return places_of(self.entries, self.details.get("pixel_aspect", 1))
+
+    @cached_property
+    def moved_markers(self) -> dict[int, JsonObject]:
+        """By index in ``places``: today's candidate for a marker of an earlier analysis that was judged."""
+        judged = [
+            {_position(each) for each in place.entries if each.verdict in _ON_A_MARK} for place in self.places
+        ]
+        centres = set(map(_centre, self.candidates))
+        left = [index for index, positions in enumerate(judged) if positions and not positions & centres]
+        free = [
+            each for each in self.candidates if not any(_centre(each) in positions for positions in judged)
+        ]
+        marks = [geometry_of(self.places[index].mark) for index in left]
+        pairs = pair_marks(marks, free, self.details.get("pixel_aspect", 1), reach=min)
+        return {left[mark]: free[candidate] for mark, candidate in pairs.items()}
 
     @property
     def review(self) -> Review:
@@ -61,21 +76,22 @@ class ReviewedImage:
 
     def label(self, false_marks_per_image: float) -> Label | None:
         """None while readers disagree. Silence on an image makes nothing normal."""
-        return self._label(false_marks_per_image) if self.image.status is Status.DONE else None
+        if self.image.status is not Status.DONE:
+            return None
+        return self._label(false_marks_per_image, was_normal=self.image.has_nodule is False)
 
-    def _label(self, false_marks_per_image: float) -> Label | None:
+    def _label(self, false_marks_per_image: float, *, was_normal: bool = False) -> Label | None:
+        """``was_normal`` is by the marks that the readers saw, of which another model may show none."""
         if self.review is Review.DISPUTED:
             return None
         if self.lesions:
             return "nodules"
         rejected = {_position(entry) for entry in self.entries if entry.verdict is Verdict.REJECTED}
-        shown = {
-            (each["x"], each["y"], each.get("z"))
-            for each in self.candidates
-            if (each["shown"] if "shown" in each else each["false_marks_per_image"] <= false_marks_per_image)
-        }
+        rejected |= {_centre(marker) for marker in self.moved_markers.values()}
+        shown = {_centre(each) for each in self.candidates if is_shown(each, false_marks_per_image)}
         said_so = any(entry.verdict is Verdict.NORMAL for entry in self.entries)
-        return "normal" if said_so or (shown and shown <= rejected) else None
+        has_rejected_all = shown <= rejected if shown else was_normal and bool(rejected)
+        return "normal" if said_so or has_rejected_all else None
 
 
 def readings_of(session: Session, study: Study) -> list[ReviewedImage]:
@@ -163,7 +179,7 @@ def _place_on(reading: ReviewedImage, entry: Feedback) -> None:
         raise InvalidInputError("A place in a CT series has x, y and z; one in a radiograph has no z")
     if entry.verdict in _ON_A_MARK:
         mark = _mark_at(reading, entry)
-        for name in _GEOMETRY:
+        for name in GEOMETRY:
             setattr(entry, name, mark.get(name))
     elif not is_ct:
         rows, columns = reading.details["rows"], reading.details["columns"]
@@ -175,10 +191,7 @@ def _place_on(reading: ReviewedImage, entry: Feedback) -> None:
 def _mark_at(reading: ReviewedImage, entry: Feedback) -> JsonObject:
     """A marker of the latest analysis, or a nodule that a reader has marked."""
     nodules = (each for each in reading.entries if each.verdict in SAYS_NODULE)
-    for mark in (
-        *reading.candidates,
-        *({name: getattr(each, name) for name in _GEOMETRY} for each in nodules),
-    ):
+    for mark in (*reading.candidates, *map(geometry_of, nodules)):
         if all(abs((mark.get(axis) or 0) - (getattr(entry, axis) or 0)) <= SAME_PLACE for axis in "xyz"):
             return mark
     raise ConflictError("Neither the latest analysis nor a reader has a mark at this place")
@@ -186,6 +199,10 @@ def _mark_at(reading: ReviewedImage, entry: Feedback) -> JsonObject:
 
 def _position(entry: Feedback) -> tuple[float | None, ...]:
     return entry.x, entry.y, entry.z
+
+
+def _centre(candidate: JsonObject) -> tuple[float | None, ...]:
+    return candidate["x"], candidate["y"], candidate.get("z")
 
 
 def _subject(entry: Feedback) -> tuple[object, ...]:

@@ -443,7 +443,7 @@ class ModelSwitch(TableBase):
     created_at: Mapped[Created]
 
 
-class Run(TableBase):
+class BulkRun(TableBase):
     """Work on many stored inputs: a bulk reanalysis, or the comparison of a candidate model."""
 
     __tablename__ = "runs"

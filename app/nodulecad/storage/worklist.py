@@ -69,7 +69,7 @@ class Search:
 
 
 def search_studies(session: Session, search: Search, offset: int, limit: int) -> Sequence[Study]:
-    conditions = list(_conditions(search))
+    conditions = list(search_conditions(search))
     # Adding 0 keeps the index out: walking it to find what is rare is ten times slower than a scan.
     suspicion = Study.suspicion + 0 if conditions else Study.suspicion
     by_suspicion = search.order == "suspicion"
@@ -83,7 +83,7 @@ def search_studies(session: Session, search: Search, offset: int, limit: int) ->
     return session.scalars(select(Study).where(Study.id.in_(page)).order_by(*order)).all()
 
 
-def _conditions(search: Search) -> Iterator[ColumnElement[bool]]:
+def search_conditions(search: Search) -> Iterator[ColumnElement[bool]]:
     for word in searchable(search.patient).split():
         yield Study.patient_search.contains(word, autoescape=True)
     if accession := searchable(search.accession):

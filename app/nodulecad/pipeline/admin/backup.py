@@ -15,6 +15,7 @@ from nodulecad.settings import Settings
 from nodulecad.storage import snapshots
 from nodulecad.storage.audit import AUDIT_FOLDER, Actor, AuditLog
 from nodulecad.storage.files import FileStore
+from nodulecad.storage.model_folders import kept_files
 from nodulecad.storage.ownership import handing_over
 from nodulecad.storage.pairing import STORE_ID_FILE, check_pairing
 
@@ -77,7 +78,7 @@ def restore(settings: Settings, folder: Path) -> Copied:
 
 @contextmanager
 def _filling(folder: Path, source: FileStore) -> Iterator[FileStore]:
-    """A new store, which at the end gets the source's audit log and ID. A failure leaves it empty."""
+    """A new store, which at the end gets the source's models, audit log and ID. A failure empties it."""
     before = set(folder.glob("*"))
     if before - {folder / "lost+found"}:
         raise ConfigurationError(f"{folder} is not empty")
@@ -85,7 +86,8 @@ def _filling(folder: Path, source: FileStore) -> Iterator[FileStore]:
     try:
         target.prepare()
         yield target
-        for file in (*source.root.glob(f"{AUDIT_FOLDER}/*.jsonl"), source.root / STORE_ID_FILE):
+        audit_log = source.root.glob(f"{AUDIT_FOLDER}/*.jsonl")
+        for file in (*kept_files(source), *audit_log, source.root / STORE_ID_FILE):
             _copy(file, source, target)
     except BaseException:
         for path in set(folder.glob("*")) - before:
@@ -111,7 +113,7 @@ def _copy_files(names: Iterable[str], source: FileStore, target: FileStore) -> s
 
 def _copy(file: Path, source: FileStore, target: FileStore) -> None:
     copy = target.root / file.relative_to(source.root)
-    copy.parent.mkdir(0o700, exist_ok=True)
+    copy.parent.mkdir(0o700, parents=True, exist_ok=True)
     shutil.copyfile(file, copy)
     target.sync(copy)
 

@@ -10,8 +10,10 @@ from nodulecad.errors import ArchiveError, ConfigurationError, ConflictError, De
 from nodulecad.logs import describe
 from nodulecad.pipeline.archive.connection import client_for
 from nodulecad.pipeline.delivery.peers import Pacs, peer_for
+from nodulecad.pipeline.models.checking_work import check_model
+from nodulecad.pipeline.models.choice import ModelChoice, model_in_use
+from nodulecad.pipeline.models.switching import names_of
 from nodulecad.pipeline.runtime import Runtime, database_of
-from nodulecad.radiograph.detection import Detector
 from nodulecad.settings import Archive, Destination, Settings, load_settings
 from nodulecad.storage import statistics
 from nodulecad.storage.archive import find_poll
@@ -96,9 +98,18 @@ def _database(settings: Settings) -> str:
 
 
 def _models(settings: Settings) -> str:
-    detector = Detector(settings.method, settings.models_dir, lungs=settings.lungs)
-    detector.load()
-    return detector.model
+    names = check_model(settings)
+    text = f"{names.radiograph} and {names.ct}"
+    try:
+        runtime = Runtime.open(settings)
+    except NodulecadError:  # The database's check has said why.
+        return text
+    with runtime.database.reading() as session:
+        model = model_in_use(runtime, session)
+    if model.is_same(ModelChoice.of(settings)):
+        return text
+    in_use = names_of(runtime, model)
+    return f"{in_use.radiograph} and {in_use.ct} are in use ({model}); the settings name {text}"
 
 
 def _shadow_mode(settings: Settings) -> str:

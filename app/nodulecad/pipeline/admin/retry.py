@@ -54,7 +54,7 @@ def reanalyse(
                 row.forced = False
             elif force and row.status in (Status.SKIPPED, *WAITING):
                 row.forced = True
-            _read_identity_again(runtime, session, study, row)
+            read_identity_again(runtime, session, study, row)
             row.background = False
             schedule(runtime, session, row)
         summarise(session, study)
@@ -113,7 +113,7 @@ def acknowledge(runtime: Runtime, study_uid: str, delivery_id: int | None, actor
             delivery.acknowledged_at = delivery.acknowledged_at or now()
 
 
-def _read_identity_again(runtime: Runtime, session: Session, study: Study, row: Input) -> None:
+def read_identity_again(runtime: Runtime, session: Session, study: Study, row: Input) -> None:
     """The first release kept one identity for a whole study, which may be a mix of two patients'."""
     with suppress(NodulecadError):  # The analysis will say what is wrong with the file.
         files = (runtime.files.path(each.file) for each in reversed(instances_of(session, row.id)))

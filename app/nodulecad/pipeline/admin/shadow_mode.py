@@ -14,29 +14,24 @@ from nodulecad.storage.studies import lock_input
 _SETTINGS = Actor(name="local")
 
 
-def apply_shadow_setting(runtime: Runtime, *, may_end: bool) -> bool:
-    """Before the process runs any job. Returns whether the service is in shadow mode.
-
-    Args:
-        may_end: It is ``serve``. A worker whose settings lack the mode must not make the service send.
-    """
-    is_wanted = runtime.settings.shadow_mode
+def enter_shadow_mode(runtime: Runtime) -> bool:
+    """If this process's settings ask for it, before it runs any job. Returns whether the service is in it."""
     with runtime.transaction() as session:
-        was_on = shadow_mode.is_shadow_mode(session)
-        if is_wanted and not was_on:
+        if runtime.settings.shadow_mode and not shadow_mode.is_shadow_mode(session):
             shadow_mode.begin_shadow_mode(session)
             runtime.audit.record(_SETTINGS, "begin-shadow-mode")
-    if not (was_on or is_wanted):
-        return False
-    _withhold_pending_deliveries(runtime)
-    if is_wanted or not may_end:
-        event("shadow mode: nothing is sent", logging.WARNING, in_own_settings=is_wanted)
-        return True
+        is_on = shadow_mode.is_shadow_mode(session)
+    if is_on:
+        _withhold_pending_deliveries(runtime)
+    return is_on
+
+
+def leave_shadow_mode(runtime: Runtime) -> None:
+    """For ``serve`` alone: a worker whose settings lack the mode must not make the service send."""
     with runtime.transaction() as session:
         shadow_mode.end_shadow_mode(session)
         runtime.audit.record(_SETTINGS, "end-shadow-mode")
     event("shadow mode has ended: new results are sent", logging.WARNING)
-    return False
 
 
 def refuse_delivery_in_shadow_mode(runtime: Runtime) -> None:

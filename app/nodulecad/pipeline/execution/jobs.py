@@ -42,6 +42,9 @@ class Task(StrEnum):
     ANALYSE_SCAN_URGENTLY = "analyse-scan-urgently"
     ANALYSE_IN_BACKGROUND = "analyse-in-background"
     ANALYSE_SCAN_IN_BACKGROUND = "analyse-scan-in-background"
+    ADVANCE_RUN = "advance-run"
+    ADVANCE_RUN_OF_SCANS = "advance-run-of-scans"
+    """These two name a run and a lane."""
     FETCH_PRIOR = "fetch-prior"
     DELIVER = "deliver"
 

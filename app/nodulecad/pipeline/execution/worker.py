@@ -27,8 +27,10 @@ from nodulecad.pipeline.execution.jobs import (
 )
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.ct_search_work import use_one_thread
+from nodulecad.pipeline.runs.lanes import advance
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.storage import heartbeats
+from nodulecad.storage.tables import InputKind
 
 _BEAT_SECONDS = 1.5
 _CHORE_SECONDS = 30
@@ -92,6 +94,10 @@ class Worker:
                     deliver(self._runtime, self._pool, self._scan_pool, self._clients, row, revision)
                 elif task is Task.FETCH_PRIOR:
                     fetch_prior(self._runtime, row, revision)
+                elif task is Task.ADVANCE_RUN:
+                    advance(self._runtime, self._pool, InputKind.RADIOGRAPH, row, revision)
+                elif task is Task.ADVANCE_RUN_OF_SCANS:
+                    advance(self._runtime, self._scan_pool, InputKind.CT, row, revision)
                 elif task in (Task.ANALYSE_IN_BACKGROUND, Task.ANALYSE_SCAN_IN_BACKGROUND):
                     pool = self._pool if task is Task.ANALYSE_IN_BACKGROUND else self._scan_pool
                     with pool.reserved(urgent=False, background=True):

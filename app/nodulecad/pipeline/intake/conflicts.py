@@ -20,6 +20,7 @@ from nodulecad.pipeline.modalities.registry import MODALITIES, has_images, repor
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.storage.audit import Actor
 from nodulecad.storage.feedback import forget_feedback
+from nodulecad.storage.runs import forget_items
 from nodulecad.storage.studies import (
     delete_if_empty,
     find_study,
@@ -179,6 +180,7 @@ def _accept(
         row = replace_original(runtime, session, held, copy, each.content, released)
         if each.same_picture is False:  # What readers said of one picture is not true of another.
             forget_feedback(session, row)
+            forget_items(session, row)
             row.forced = False
     session.delete(held)
 

@@ -13,7 +13,8 @@ from nodulecad.pipeline.modalities.outcome import Outcome
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.ct import CtResult
 from nodulecad.results.radiograph import RadiographResult
-from nodulecad.storage.tables import Input, JsonObject
+from nodulecad.settings import Settings
+from nodulecad.storage.tables import Input, JsonObject, StoredAnalysis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +65,18 @@ class Modality(ABC):
     @abstractmethod
     def analyse(self, runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> Outcomes:
         """Gather what is stored, and have a child process work on it. No transaction is open."""
+
+    @abstractmethod
+    def try_model(self, runtime: Runtime, pool: WorkerPool, row: Input, settings: Settings) -> Outcome:
+        """What the model of these settings makes of it. Nothing is stored."""
+
+    @abstractmethod
+    def detector_of(self, session: Session, row: Input, analysis: StoredAnalysis) -> str | None:
+        """The name of our weights behind its latest analysis. None where no model of ours would search it."""
+
+    @abstractmethod
+    def has_expired(self, session: Session, row: Input) -> bool:
+        """Whether its images have been deleted."""
 
     @abstractmethod
     def failed(self, session: Session, row: Input, failure: Outcome) -> Outcomes:

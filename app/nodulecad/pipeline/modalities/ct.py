@@ -25,6 +25,7 @@ from nodulecad.pipeline.modalities.ct_search import (
     StudySearch,
     seconds_until_quiet,
     slice_files,
+    trial_vote,
 )
 from nodulecad.pipeline.modalities.ct_work import Series, analyse_series
 from nodulecad.pipeline.modalities.outcome import Outcome, failure_of
@@ -32,11 +33,12 @@ from nodulecad.pipeline.priors.comparing import with_priors
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.ct import CtResult
 from nodulecad.results.stored import from_stored
+from nodulecad.settings import Settings
 from nodulecad.storage.cad_systems import calibrations, learned_rule
 from nodulecad.storage.marker_lists import has_lists, lists_of
 from nodulecad.storage.searches import search_of, searched_series
 from nodulecad.storage.studies import instances_of
-from nodulecad.storage.tables import Input, JsonObject, Status, StoredList, now
+from nodulecad.storage.tables import Input, JsonObject, Status, StoredAnalysis, StoredList, now
 
 
 class CtModality(Modality):
@@ -77,6 +79,26 @@ class CtModality(Modality):
 
     def _alone(self, runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> Outcomes:
         vote = StudySearch(runtime, pool, row, urgent=urgent).vote() if row.search_at else OurVote()
+        return self._fused(runtime, pool, row, vote, urgent=urgent)
+
+    def try_model(self, runtime: Runtime, pool: WorkerPool, row: Input, settings: Settings) -> Outcome:
+        """Its list is fused with the other systems', as the present one is."""
+        vote = trial_vote(runtime, pool, row, settings.models_dir)
+        return self._fused(runtime, pool, row, vote, urgent=False).shown
+
+    def detector_of(self, session: Session, row: Input, analysis: StoredAnalysis) -> str | None:
+        stored = search_of(session, row.id)
+        if stored is None or not (stored.chosen or row.forced or row.sent_review):
+            return None
+        return str(stored.found["model"]) if stored.found else analysis.model if stored.failure else None
+
+    def has_expired(self, session: Session, row: Input) -> bool:
+        stored = search_of(session, row.id)
+        return self.has_images(row) and (bool(stored and stored.expired) or not slice_files(session, row.id))
+
+    def _fused(
+        self, runtime: Runtime, pool: WorkerPool, row: Input, vote: OurVote, *, urgent: bool
+    ) -> Outcomes:
         with runtime.database.reading() as session:
             files = {each.uid: runtime.files.path(each.file) for each in instances_of(session, row.id)}
             stored = lists_of(session, row.id)

@@ -23,6 +23,7 @@ from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.ct_choice import Contender, best_for, is_rival, passed_over
 from nodulecad.pipeline.modalities.ct_search_work import appraise, search, weights_name
 from nodulecad.pipeline.modalities.outcome import NO_MODEL, Outcome, not_analysed
+from nodulecad.pipeline.models.choice import analysis_settings
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.base import Conclusion
 from nodulecad.storage.marker_lists import has_lists, lists_of
@@ -75,9 +76,9 @@ class StudySearch:
 
     def __init__(self, runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> None:
         self._runtime, self._pool, self._row, self._urgent = runtime, pool, row, urgent
-        self._models = runtime.settings.models_dir
         self._seconds: dict[str, float] = {}
         with runtime.database.reading() as session:
+            self._models = analysis_settings(runtime, session).models_dir
             rivals = [each for each in searched_series(session, row.study_id) if is_rival(each[0], row)]
             files = {each.id: slice_files(session, each.id) for each, _ in rivals}
             self._is_listed = has_lists(session, row.id)
@@ -106,9 +107,9 @@ class StudySearch:
 
         common: dict[str, Any] = {"passed_over_for": other and other.row.uid, "seconds": self._seconds}
         if is_wanted and own.search.found:
-            listed = SeriesSearch.model_validate(own.search.found)
-            unseen = (cause, *listed.not_assessed) if cause else listed.not_assessed
-            listed = listed.model_copy(update={"not_assessed": unseen, "forced": bool(other or cause)})
+            listed = _despite(
+                SeriesSearch.model_validate(own.search.found), cause, forced=bool(other or cause)
+            )
             return OurVote(listed=listed, **common)
         if is_wanted and own.search.failure:
             status, reason = Conclusion.FAILED, own.search.failure
@@ -168,6 +169,22 @@ class StudySearch:
                 stored = search_of(session, series.row.id)
                 series.search.chosen = bool(stored and stored.chosen)
                 session.merge(series.search)
+
+
+def trial_vote(runtime: Runtime, pool: WorkerPool, row: Input, models: Path | None) -> OurVote:
+    """Other weights' list for a series that has been searched. Nothing is stored."""
+    with runtime.database.reading() as session:
+        stored, names = search_of(session, row.id), slice_files(session, row.id)
+    obstacle = Appraisal.model_validate(stored.appraisal).obstacle if stored else None
+    listed = pool.run(partial(search, list(map(runtime.files.path, names)), models, force=bool(obstacle)))
+    cause = obstacle or child_skip_reason(row.identity.get("age_years"))
+    return OurVote(listed=_despite(listed, cause, forced=bool(cause)))
+
+
+def _despite(listed: SeriesSearch, cause: str | None, *, forced: bool) -> SeriesSearch:
+    """``cause`` is why the series would not have been searched."""
+    unseen = (cause, *listed.not_assessed) if cause else listed.not_assessed
+    return listed.model_copy(update={"not_assessed": unseen, "forced": forced})
 
 
 def _current(row: Input, stored: StoredSearch | None, files: Sequence[str]) -> StoredSearch:

@@ -13,13 +13,15 @@ from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.base import Modality, Outcomes, PictureRequest
 from nodulecad.pipeline.modalities.outcome import Outcome
 from nodulecad.pipeline.modalities.radiograph_work import analyse_radiograph
+from nodulecad.pipeline.models.choice import analysis_settings
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.radiograph.markers import Marker
 from nodulecad.results.radiograph import RadiographResult
 from nodulecad.results.stored import from_stored
+from nodulecad.settings import Settings
 from nodulecad.storage.reports import reports_of
 from nodulecad.storage.studies import first_instance
-from nodulecad.storage.tables import Input, JsonObject, Status
+from nodulecad.storage.tables import Input, JsonObject, Status, StoredAnalysis
 
 
 class RadiographModality(Modality):
@@ -28,13 +30,20 @@ class RadiographModality(Modality):
 
     def analyse(self, runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> Outcomes:
         with runtime.database.reading() as session:
-            image = first_instance(session, row.id)
-        if image is None or not (file := runtime.files.path(image.file)).exists():
-            raise NotFoundError("The image is no longer stored: send it again")
-        outcome = pool.run(
-            partial(analyse_radiograph, file, runtime.settings, force=row.forced), urgent=urgent
-        )
+            work = _work(runtime, session, row, analysis_settings(runtime, session))
+        outcome = pool.run(work, urgent=urgent)
         return Outcomes(shown=outcome, delivered=outcome)
+
+    def try_model(self, runtime: Runtime, pool: WorkerPool, row: Input, settings: Settings) -> Outcome:
+        with runtime.database.reading() as session:
+            work = _work(runtime, session, row, settings)
+        return pool.run(work)
+
+    def detector_of(self, session: Session, row: Input, analysis: StoredAnalysis) -> str | None:
+        return analysis.model
+
+    def has_expired(self, session: Session, row: Input) -> bool:
+        return not self.can_analyse(session, row)
 
     def failed(self, session: Session, row: Input, failure: Outcome) -> Outcomes:
         return Outcomes(shown=failure, delivered=failure)
@@ -70,3 +79,10 @@ class RadiographModality(Modality):
 
     def picture(self, file: Path, request: PictureRequest) -> Callable[[], bytes]:
         return partial(radiograph_png, file, request.max_side)
+
+
+def _work(runtime: Runtime, session: Session, row: Input, settings: Settings) -> Callable[[], Outcome]:
+    image = first_instance(session, row.id)
+    if image is None or not (file := runtime.files.path(image.file)).exists():
+        raise NotFoundError("The image is no longer stored: send it again")
+    return partial(analyse_radiograph, file, settings, force=row.forced)

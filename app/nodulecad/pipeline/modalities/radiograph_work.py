@@ -1,7 +1,7 @@
 """Analysing one stored radiograph."""
 
 from dataclasses import asdict
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -14,7 +14,7 @@ from nodulecad.results.base import Conclusion
 from nodulecad.settings import Settings
 
 
-@cache
+@lru_cache(maxsize=4)
 def _detector(settings: Settings) -> Detector:
     cv2.setNumThreads(1)  # Cores are used by running one image on each.
     return Detector(settings.method, settings.models_dir, lungs=settings.lungs, outlines=settings.outlines)

@@ -29,16 +29,18 @@ export function feedbackOf(data, input) {
   const places = feedback.places.map((place) => ({
     state: place.state,
     mark: entry(place.mark),
+    movedTo: place.moved_to,
     entries: place.entries.map(entry),
     standing: place.standing.map(entry),
   }));
   return { ...feedback, studyUid: data.study.study_uid, input, entries, places };
 }
 
-/** Where a reader has judged this marker of the detector's. */
+/** Where a reader has judged this marker of the detector's, in this analysis or in an earlier one. */
 export function placeAt(feedback, { x, y, z = null }) {
   const isOnIt = (entry) => isVerdictOnMark(entry) && entry.x === x && entry.y === y && entry.z === z;
-  return feedback.places.find((place) => place.entries.some(isOnIt));
+  const hasMovedHere = ({ movedTo: to }) => to && to.x === x && to.y === y && (to.z ?? null) === z;
+  return feedback.places.find((place) => place.entries.some(isOnIt) || hasMovedHere(place));
 }
 
 /** The nodules that only readers have marked: drawn, or accepted from an earlier analysis. */

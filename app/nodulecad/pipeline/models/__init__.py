@@ -1,0 +1,1 @@
+"""Which model the service analyses with, and changing it."""
