@@ -75,7 +75,7 @@ def resend(
         refuse_in_shadow_mode(session)
         if not chosen:
             raise ConflictError(
-                f"No {'such ' * bool(destination)}PACS or RIS is set up to get reports: ask your administrator"
+                f"No {'such ' * bool(destination)}PACS or RIS is set up for reports: ask your administrator"
             )
         earlier = {listed.delivery.id for listed in deliveries_of_all(session, [study])}
         for row in reportable_inputs(session, study):
