@@ -1,5 +1,6 @@
 """What ``nodulecad operating-points`` does: gathers the normal images' scores, and says what they change."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -59,8 +60,8 @@ def run(
         _print_change(f"{confidence} confidence, {false_marks(limit)}", limit, normals, before, after, {})
     typer.echo(
         f"\nRanges are 95% intervals. A higher threshold finds fewer nodules.\n"
-        f"Wrote the model {Detector(settings.method, out, lungs=settings.lungs).model}. To use it, set "
-        f"NODULECAD_MODELS_DIR={out.resolve()} and restart, or pass it as --models.\n"
+        f"Wrote the model {Detector(settings.method, out, lungs=settings.lungs).model}. Commands take "
+        f"it as --models, and the service with: nodulecad model switch --models {shlex.quote(str(out))}\n"
         "Stored results and their reports stay as they are until they are reanalysed."
     )
 
@@ -77,7 +78,6 @@ def _add_stored(
     database = database_of(settings)
     if database.is_sqlite and not Path(database.url.database or "").exists():
         raise ConfigurationError(f"{settings.data_dir} holds no studies: give the service's settings")
-    database.migrate()
     with database.maintaining() as session:
         stored = stored_radiographs(session)
         chosen = named(stored, names, normals) | {
