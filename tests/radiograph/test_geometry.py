@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +6,7 @@ from hypothesis import strategies as st
 
 from nodulecad.errors import NotAnalysableError
 from nodulecad.radiograph.candidates import Candidates
-from nodulecad.radiograph.exposure import expose
+from nodulecad.radiograph.exposure import expose, shrink_from_zero
 from nodulecad.radiograph.geometry import resample, rotation, scaling, transform, translation
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.network.peaks import CELL_MM, UNIT_MM, find_peaks, one_per_lesion
@@ -84,3 +85,10 @@ def test_an_operating_point_allows_no_more_than_its_rate(twentieths, rate):
     points = OperatingPoints.measure(images)
     assert np.mean([(points.false_marks(scores) <= rate).sum() for scores in images]) <= rate
     assert (np.diff(points.false_marks(np.linspace(0, 1, 9))) <= 0).all()
+
+
+@pytest.mark.parametrize(("shape", "size"), [((3001, 2900), (990, 1024)), ((3072, 3072), (1024, 1024))])
+def test_a_picture_that_is_shrunk_in_strips_gets_the_means_of_the_whole(shape, size):
+    pixels = np.random.default_rng(0).integers(-2000, 2000, shape, np.int16)
+    means = cv2.resize(pixels.astype(np.float32) - pixels.min(), size, interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(shrink_from_zero(pixels, size), means, rtol=1e-6)

@@ -62,7 +62,7 @@ class Chest:
 
     def sample(self, size: int) -> Picture:
         """The whole field as (size, size) pixels."""
-        return resample(self.exposure.pixels, self.to_exposure @ scaling(FIELD_MM / size), (size, size))
+        return self.exposure.resample(self.to_exposure @ scaling(FIELD_MM / size), size)
 
     def to_stored(self, points: ArrayLike) -> NDArray[np.float64]:
         return transform(self._to_stored, points)
@@ -118,7 +118,7 @@ def assume_chest(radiograph: Radiograph, models: Path | None = None) -> Chest:
 def _refusal(exposure: Exposure) -> str:
     """A spoilt chest is refused like any other picture, and its reader should learn the true cause."""
     rows, columns = exposure.pixels.shape
-    fault = likely_fault(resample(exposure.pixels, scaling(columns / 384, rows / 384), (384, 384)))
+    fault = likely_fault(exposure.resample(scaling(columns / 384, rows / 384), 384))
     if fault:
         return f"No frontal chest was recognised in the pixels, and much of the picture is {fault}"
     return (
@@ -172,6 +172,7 @@ def _windowed(exposure: Exposure, square: Affine, box: Bounds) -> Exposure:
     """Grey values scaled by the box around the lungs, so that borders and labels have no say."""
     left, top, width, height = box
     thorax = square @ translation(left, top) @ scaling(width / 96, height / 96)
-    low, high = np.percentile(resample(exposure.pixels, thorax, (96, 96)), [1, 99])
-    pixels = (exposure.pixels - np.float32(low)) / np.float32(max(high - low, 1e-6))
+    low, high = np.percentile(exposure.resample(thorax, 96), [1, 99])
+    pixels = exposure.pixels - np.float32(low)
+    pixels /= np.float32(max(high - low, 1e-6))
     return Exposure(pixels=np.clip(pixels, -0.25, 1.25, out=pixels), to_stored=exposure.to_stored)

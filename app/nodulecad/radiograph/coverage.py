@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from nodulecad.radiograph.chest import FIELD_MM, Chest
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.image_quality import detail_fault, flat_areas, flat_shade
-from nodulecad.radiograph.lung_fields import LEFT, LUNGS_SIZE, RIGHT, Lungs
+from nodulecad.radiograph.lung_fields import LEFT, LUNGS_SIZE, RIGHT, Lungs, convex_hull
 
 Region = NDArray[np.bool_]
 Edge = Literal["top", "base", "outer edge"]
 
 _FINE_SIZE = 384
 _MM_PER_PX = FIELD_MM / LUNGS_SIZE
+_CENTRES = (np.indices((LUNGS_SIZE, LUNGS_SIZE)).T + 0.5).copy() * _MM_PER_PX
+"""(rows, columns, 2): the (x, y) of each pixel of the lung mask."""
+
 _MOST_FLAT_LUNG = 0.05
 """Of either lung field."""
 
@@ -61,8 +64,7 @@ def blind_spots(chest: Chest) -> tuple[BlindSpot, ...]:
     """What is cut off, saturated, black, blank, noisy or blurred. Disease is none of these."""
     fine = chest.sample(_FINE_SIZE)
     field = np.asarray(cv2.resize(fine, chest.lungs.shape, interpolation=cv2.INTER_AREA), np.float32)
-    centres = (np.arange(LUNGS_SIZE) + 0.5) * _MM_PER_PX
-    pictured = chest.shows(np.stack(np.meshgrid(centres, centres), axis=-1))
+    pictured = chest.shows(_CENTRES)
     lungs = chest.lungs * pictured
     thorax = _hull(lungs) & pictured
     flat = flat_areas(field)
@@ -96,19 +98,22 @@ def _cut_off(lungs: Lungs, blank: Region) -> Iterator[BlindSpot]:
             # Turned so that the edge in question is the lower one.
             quarters = {"base": 0, "top": 2, "outer edge": 1 if side == RIGHT else 3}[edge]
             lung, end = np.rot90((lungs == side) & ~blank, quarters), np.rot90(blank, quarters)
-            steps = range(1, round(within_mm / _MM_PER_PX) + 1)
-            touching = np.any([(lung[:-step] & end[step:]).any(axis=0) for step in steps], axis=0)
+            touching = (lung[:-1] & _reaching_up(end[1:], round(within_mm / _MM_PER_PX))).any(axis=0)
             if touching.sum() * _MM_PER_PX > along_mm:
                 cut.setdefault(edge, set()).add(side)
     for edge, sides in cut.items():
         yield BlindSpot(part=edge, lungs=tuple(sorted(sides)), cause="cut off")
 
 
+def _reaching_up(region: Region, rows: int) -> Region:
+    """Where the region holds a pixel or one of those below it, so many rows in all."""
+    return np.asarray(cv2.dilate(region.view(np.uint8), np.ones((rows, 1), np.uint8), anchor=(0, 0)) > 0)
+
+
 def _hull(lungs: Lungs) -> Region:
     hull = np.zeros_like(lungs)
-    outlines, _ = cv2.findContours(lungs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if outlines:
-        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), (1,))
+    if lungs.any():
+        cv2.fillConvexPoly(hull, convex_hull(lungs), (1,))
     return hull > 0
 
 

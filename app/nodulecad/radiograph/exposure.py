@@ -1,6 +1,7 @@
 """The exposed part of a radiograph, at working size and with square pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nodulecad.errors import NotAnalysableError
-from nodulecad.radiograph.geometry import Affine, resample, scaling, translation
+from nodulecad.radiograph.geometry import Affine, can_halve, halved, resample, scaling, translation
 from nodulecad.radiograph.grey_range import within_anatomy
 from nodulecad.radiograph.image import Picture, Radiograph
 
@@ -24,6 +25,11 @@ _NEARLY_FLAT = 0.08
 
 _BLOCKS = 128
 _WIDE_BORDERS = 0.25
+
+_MOST_FLOATS_AT_ONCE = 2**23
+"""Above 32 MB, glibc takes new memory from the system for each array, and that has to be cleared."""
+
+_STRIP_ROWS = 64
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,7 +62,17 @@ class Exposure:
 
     def thumbnail(self, square: Affine, size: int) -> Picture:
         """A square of the picture as the view and lung networks take it."""
-        return equalise(resample(self.pixels, square @ scaling(1 / size), (size, size), fill=0.0))
+        return equalise(self.resample(square @ scaling(1 / size), size, fill=0.0))
+
+    def resample(self, to_pixels: Affine, size: int, fill: float | None = None) -> Picture:
+        """``geometry.resample`` to a square. Several looks at one picture share the work of halving it."""
+        if can_halve(self.pixels, to_pixels):
+            return self._halved.resample(scaling(0.5) @ to_pixels, size, fill)
+        return resample(self.pixels, to_pixels, (size, size), fill)
+
+    @cached_property
+    def _halved(self) -> "Exposure":
+        return Exposure(pixels=halved(self.pixels), to_stored=self.to_stored @ scaling(2))
 
 
 def equalise(picture: Picture) -> Picture:
@@ -78,15 +94,31 @@ def expose(radiograph: Radiograph, smallest_side: int = SMALLEST_SIDE) -> Exposu
     height = rows * radiograph.pixel_aspect * row_step / column_step
     shrink = min(1.0, WORKING_SIDE / max(height, columns))
     size = max(1, round(columns * shrink)), max(1, round(height * shrink))
-    # From zero, so that an offset in the stored values, as an inverted encoding has, rounds no differently.
-    from_zero = np.subtract(inside, inside.min(), dtype=np.float32)
-    small = cv2.resize(from_zero, size, interpolation=cv2.INTER_AREA)
+    small = shrink_from_zero(inside, size)
     return Exposure(
         pixels=np.asarray(cv2.normalize(small, small, 0, 1, cv2.NORM_MINMAX), np.float32),
         to_stored=scaling(column_step, row_step)
         @ translation(left, top)
         @ scaling(columns / size[0], rows / size[1]),
     )
+
+
+def shrink_from_zero(pixels: NDArray[Any], size: tuple[int, int]) -> Picture:
+    """The area means of the picture less its lowest value, as (width, height) floats.
+
+    From zero, so that an offset in the stored values, as an inverted encoding has, rounds no differently.
+    """
+    lowest, width = pixels.min(), size[0]
+    if pixels.size < _MOST_FLOATS_AT_ONCE:
+        floats = np.subtract(pixels, lowest, dtype=np.float32)
+    else:  # OpenCV too narrows each row before it joins rows, so the sums are the same.
+        floats = np.empty((len(pixels), width), np.float32)
+        for top in range(0, len(pixels), _STRIP_ROWS):
+            strip = np.subtract(pixels[top : top + _STRIP_ROWS], lowest, dtype=np.float32)
+            floats[top : top + len(strip)] = cv2.resize(
+                strip, (width, len(strip)), interpolation=cv2.INTER_AREA
+            )
+    return np.asarray(cv2.resize(floats, size, interpolation=cv2.INTER_AREA), np.float32)
 
 
 def _without_noisy_borders(top: int, left: int, pixels: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:

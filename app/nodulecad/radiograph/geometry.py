@@ -52,12 +52,8 @@ def resample(
     Beyond the source's edge it holds ``fill``, or else repeats the edge.
     """
     picture: NDArray[Any] = source.astype(np.float32, copy=False)
-    while magnification(to_source) >= 2 and min(picture.shape[:2]) >= 2:
-        rows, columns = picture.shape[0] // 2, picture.shape[1] // 2
-        picture = cv2.resize(
-            picture[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA
-        )
-        to_source = scaling(0.5) @ to_source
+    while can_halve(picture, to_source):
+        picture, to_source = halved(picture), scaling(0.5) @ to_source
     if (step := magnification(to_source)) > 1.1:
         picture = cv2.GaussianBlur(picture, (5, 5), 0.4 * np.sqrt(step**2 - 1))
     centred = translation(-0.5, -0.5) @ to_source @ translation(0.5, 0.5)
@@ -70,3 +66,15 @@ def resample(
         borderValue=(fill or 0.0,) * 4,
     )
     return np.asarray(resampled, np.float32)
+
+
+def can_halve(source: Picture, to_source: Affine) -> bool:
+    """Whether ``resample`` would begin by halving it."""
+    return magnification(to_source) >= 2 and min(source.shape[:2]) >= 2
+
+
+def halved(picture: Picture) -> Picture:
+    """The means of 2 x 2 pixels. An odd last row or column is dropped."""
+    rows, columns = picture.shape[0] // 2, picture.shape[1] // 2
+    half = cv2.resize(picture[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.asarray(half, np.float32)

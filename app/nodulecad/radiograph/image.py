@@ -44,5 +44,5 @@ class Radiograph:
             raise InvalidInputError(f"A radiograph is one grey picture, not an array of {self.pixels.shape}")
         if self.pixels.dtype.kind == "f" and not np.isfinite(self.pixels).all():
             raise InvalidInputError("The image holds values that are not numbers")
-        if self.pixels.min() == self.pixels.max():
+        if all((row == self.pixels[0, 0]).all() for row in self.pixels):
             raise InvalidInputError("The image is blank: every pixel has the same value")

@@ -49,6 +49,12 @@ def bounds(lungs: Lungs) -> Bounds:
     return left, top, width, height
 
 
+def convex_hull(lungs: Lungs) -> NDArray[np.int32]:
+    """(corners, 1, 2), as OpenCV takes polygons. There must be some lung."""
+    outlines, _ = cv2.findContours(lungs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return np.asarray(cv2.convexHull(np.concatenate(outlines)), np.int32)
+
+
 def soft_bounds(probabilities: NDArray[np.float32], lungs: Lungs) -> Bounds:
     """``bounds`` without its steps of a pixel, so that a slight change of grey moves it only slightly."""
     _need_both(lungs)

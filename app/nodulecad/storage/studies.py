@@ -51,6 +51,7 @@ _NEW_INSTANCE = insert(Instance)
 # With RETURNING, SQLAlchemy sends many rows as one statement.
 _NEW_CANDIDATES = insert(Candidate).returning(Candidate.rank)
 _INSTANCES = select(Instance).where(Instance.input_id == bindparam("input_id")).order_by(Instance.id)
+_FIRST_INSTANCE = _INSTANCES.limit(1)
 _INPUT_STATES = select(
     Input.kind, Input.held, Input.is_chest, Input.status, Input.suspicion, Input.answer, Input.review
 ).where(Input.study_id == bindparam("study_id"))
@@ -158,7 +159,7 @@ def instances_of(session: Session, input_id: int) -> Sequence[Instance]:
 
 
 def first_instance(session: Session, input_id: int) -> Instance | None:
-    return session.scalar(_INSTANCES.limit(1), {"input_id": input_id})
+    return session.scalar(_FIRST_INSTANCE, {"input_id": input_id})
 
 
 def stored_instance(session: Session, uid: str) -> Instance | None:

@@ -10,7 +10,7 @@ from nodulecad import RESEARCH_NOTICE
 from nodulecad.dicom import PRODUCT_NAME
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.reports import codes
-from nodulecad.dicom.reports.attributes import coded, dataset, decimal, referenced
+from nodulecad.dicom.reports.attributes import dataset, decimal, referenced
 from nodulecad.dicom.reports.codes import Code
 from nodulecad.dicom.reports.filing import Filing
 from nodulecad.dicom.reports.formats import ReportFormat
@@ -48,7 +48,7 @@ def container(
 
 
 def code(relationship: str, name: Code, value: Code, children: Sequence[Dataset] = ()) -> Dataset:
-    return _item(relationship, "CODE", name, children, ConceptCodeSequence=coded(value))
+    return _item(relationship, "CODE", name, children, ConceptCodeSequence=value)
 
 
 def text(relationship: str, name: Code, value: str) -> Dataset:
@@ -68,7 +68,7 @@ def uid(relationship: str, name: Code, value: str) -> Dataset:
 def number(
     relationship: str, name: Code, value: float, unit: Code, children: Sequence[Dataset] = ()
 ) -> Dataset:
-    measured = dataset(NumericValue=decimal(value), MeasurementUnitsCodeSequence=coded(unit))
+    measured = dataset(NumericValue=decimal(value), MeasurementUnitsCodeSequence=unit)
     return _item(relationship, "NUM", name, children, MeasuredValueSequence=[measured])
 
 
@@ -140,7 +140,7 @@ def document(
         CurrentRequestedProcedureEvidenceSequence=_by_study_and_series(filing.identity, evidence),
         PredecessorDocumentsSequence=_by_study_and_series(filing.identity, replaced),
         ValueType="CONTAINER",
-        ConceptNameCodeSequence=coded(title),
+        ConceptNameCodeSequence=title,
         ContentSequence=[code(MODIFIER, codes.LANGUAGE, codes.ENGLISH), *children],
         **_container_attributes(template),
     )
@@ -152,7 +152,7 @@ def _item(
     return dataset(
         RelationshipType=relationship,
         ValueType=value_type,
-        ConceptNameCodeSequence=coded(name) if name else None,
+        ConceptNameCodeSequence=name,
         ContentSequence=list(children) or None,
         **value,
     )

@@ -1,11 +1,13 @@
 """What every report has: its UIDs, the patient and study that it joins, and who made it."""
 
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from pydicom.charset import python_encoding
+from pydicom.charset import convert_encodings, python_encoding
+from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
@@ -15,7 +17,7 @@ from nodulecad.dicom import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAM
 from nodulecad.dicom.files import read_header
 from nodulecad.dicom.identity import Identity
 from nodulecad.dicom.reports import codes
-from nodulecad.dicom.reports.attributes import coded, dataset
+from nodulecad.dicom.reports.attributes import dataset, mark_ready_to_write
 from nodulecad.dicom.reports.filing import Filing
 from nodulecad.dicom.reports.formats import SOP_CLASSES, ReportFormat
 from nodulecad.dicom.values import one_line
@@ -82,7 +84,7 @@ def new_instance(form: ReportFormat, result: Result, filing: Filing, **attribute
         **equipment,
         SoftwareVersions=model_name(result),
         ContributionDescription=RESEARCH_NOTICE,
-        PurposeOfReferenceCodeSequence=coded(codes.PROCESSING_EQUIPMENT),
+        PurposeOfReferenceCodeSequence=codes.PROCESSING_EQUIPMENT,
     )
     report = dataset(
         **_patient_and_study(filing.identity),
@@ -105,6 +107,7 @@ def new_instance(form: ReportFormat, result: Result, filing: Filing, **attribute
         **attributes,
     )
     report.SpecificCharacterSet = _character_set(report)
+    mark_ready_to_write(report, convert_encodings(report.SpecificCharacterSet))
     report.file_meta = FileMetaDataset(
         dataset(
             MediaStorageSOPClassUID=own.class_uid,
@@ -154,8 +157,18 @@ def _patient_and_study(identity: Identity) -> dict[str, str | None]:
 
 def _character_set(report: Dataset) -> str:
     """One byte a letter where that will do, since some older archives do not take UTF-8."""
-    letters = "".join(str(each.value) for each in report.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR)
+    letters = "".join(_texts(report))
     for term in _ONE_BYTE_CHARACTER_SETS:
         if len(letters.encode(python_encoding[term], "ignore")) == len(letters):
             return term
     return "ISO_IR 192"
+
+
+def _texts(item: Dataset) -> Iterator[str]:
+    """All that a character set applies to, but for the code sequences, which are encoded already."""
+    for element in item.values():
+        if element.VR in CUSTOMIZABLE_CHARSET_VR:
+            yield str(element.value)
+        elif isinstance(element, DataElement) and element.VR == "SQ":
+            for child in element.value:
+                yield from _texts(child)

@@ -8,7 +8,7 @@ from pydicom.dataset import Dataset
 from nodulecad import RESEARCH_NOTICE
 from nodulecad.dicom.radiographs import read_radiograph
 from nodulecad.dicom.reports import codes
-from nodulecad.dicom.reports.attributes import coded, referenced
+from nodulecad.dicom.reports.attributes import referenced
 from nodulecad.dicom.reports.filing import Filing
 from nodulecad.dicom.reports.formats import ReportFormat
 from nodulecad.dicom.reports.instance import Source, created, new_instance
@@ -80,9 +80,7 @@ def _capture(
         PatientOrientation="",
         ImageComments=f"{comments} {RESEARCH_NOTICE}",
         SourceImageSequence=[
-            referenced(
-                image, ReferencedFrameNumber=frame, PurposeOfReferenceCodeSequence=coded(codes.SOURCE_IMAGE)
-            )
+            referenced(image, ReferencedFrameNumber=frame, PurposeOfReferenceCodeSequence=codes.SOURCE_IMAGE)
             for image, frame in dict.fromkeys(sources)
         ]
         or None,

@@ -1,6 +1,5 @@
 """Analysing one stored radiograph."""
 
-from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def analyse_radiograph(file: Path, settings: Settings, *, force: bool = False) -
     return Outcome(
         result=result,
         suspicion=detection.suspicion,
-        candidates=[asdict(marker) for marker in detection.markers],
+        candidates=[vars(marker) for marker in detection.markers],
         details=details | ({"forced": True} if result.forced else {}),
         seconds=analysed.seconds,
     )
