@@ -35,6 +35,8 @@ def digest(files: Iterable[Path], release: str = __version__) -> str:
 def run_network(file: Path, planes: NDArray[np.float32]) -> NDArray[np.float32]:
     """An ONNX network's output for one input of shape (channels, [slices,] rows, columns)."""
     (output,) = load_network(file).run(None, {"input": planes[np.newaxis]})
+    if np.isnan(output).any():  # NaN passes no threshold, so it would read as "no nodule".
+        raise ConfigurationError(f"The model file {file.name} gives values that are not numbers")
     return np.asarray(output[0], np.float32)
 
 

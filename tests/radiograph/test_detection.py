@@ -154,6 +154,27 @@ def test_a_site_s_models_replace_the_shipped_ones_file_by_file(tmp_path, detecto
         Detector(models=tmp_path).load()
 
 
+@pytest.mark.parametrize(
+    ("images", "scores"), [(0, "[0.1]"), (9, "[0.9, 0.1]"), (9, "[0.1, NaN]"), (9, "[10, 90]"), (9, "0.5")]
+)
+def test_operating_points_that_would_hide_marks_are_refused(tmp_path, images, scores):
+    points = f'{{"format": 1, "images": {images}, "scores": {scores}}}'
+    (tmp_path / "network.operating-points.json").write_text(points)
+    with pytest.raises(ConfigurationError, match="damaged"):
+        Detector(models=tmp_path)
+
+
+def test_weights_that_are_not_numbers_call_no_image_clear(tmp_path, pixels):
+    onnx = pytest.importorskip("onnx", reason="It comes with the train extra")
+    network = onnx.load(shipped_folder("models") / "network.onnx")
+    for weights in (each for each in network.graph.initializer if len(each.dims) == 4):
+        diverged = onnx.numpy_helper.to_array(weights) * np.nan
+        weights.CopyFrom(onnx.numpy_helper.from_array(diverged, weights.name))
+    onnx.save(network, tmp_path / "network.onnx")
+    with pytest.raises(ConfigurationError, match="not numbers"):
+        Detector(models=tmp_path, rated=False).detect(as_radiograph(pixels))
+
+
 def test_both_methods_ship_and_the_weights_are_small(detector):
     assert Detector(Method.NETWORK).model == detector.model != Detector(Method.SCALE_SPACE).model
     assert sum(file.stat().st_size for file in shipped_folder("models").iterdir()) <= 25e6
