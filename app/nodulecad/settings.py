@@ -31,6 +31,7 @@ from nodulecad.errors import ConfigurationError
 from nodulecad.messages.formats import MessageFormat
 from nodulecad.radiograph.markers import DEFAULT_FALSE_MARKS_PER_IMAGE, LungSegmenter, Method
 
+_EVERY_ADDRESS = ("0.0.0.0", "::")
 _SHORTEST_KEY = 20
 _FEWEST_DIFFERENT_TRIPLES = 14
 """Of characters in a row. A random key of the shortest length has 18."""
@@ -54,6 +55,14 @@ def _webhook_secret(secret: SecretStr) -> SecretStr:
             "a secret is 24 or more random bytes in base64: make it with 'openssl rand -base64 32'"
         )
     return secret
+
+
+def _header_value(secret: SecretStr) -> SecretStr:
+    """One that was read from a file often ends in a line break."""
+    text = secret.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("a header's value is one line of ASCII")
+    return SecretStr(text)
 
 
 def _public_url(url: HttpUrl) -> HttpUrl:
@@ -113,7 +122,7 @@ class Peer(_Section):
     port: Port | None = None
     tls: ClientTls | None = None
     url: HttpUrl | None = None
-    authorization: SecretStr | None = None
+    authorization: Annotated[SecretStr, AfterValidator(_header_value)] | None = None
 
     @model_validator(mode="after")
     def _one_address(self) -> Self:
@@ -316,9 +325,14 @@ class Settings(BaseSettings):
             raise ValueError("two DESTINATIONS go by the same name: give each its own 'name'")
         return self
 
-    def review_url(self, study_uid: str) -> str | None:
-        """None unless the address is given: a guessed one could lead a reader to another installation."""
-        return f"{str(self.public_url).rstrip('/')}/#/study/{study_uid}" if self.public_url else None
+    @property
+    def review_address(self) -> str:
+        """PUBLIC_URL, or else our own port under the first name that the service answers to."""
+        if self.public_url:
+            return str(self.public_url).rstrip("/")
+        own = "localhost" if self.host in _EVERY_ADDRESS else self.host
+        host = next(iter(self.allowed_hosts), f"[{own}]" if ":" in own else own)
+        return f"{'https' if self.http_tls else 'http'}://{host}:{self.http_port}"
 
     def check_listening_is_safe(self) -> None:
         if _is_loopback(self.host):

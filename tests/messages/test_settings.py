@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nodulecad.errors import ConfigurationError
-from nodulecad.settings import load_settings
+from nodulecad.settings import Settings, load_settings
 
 NODE, URL = {"host": "127.0.0.1", "port": 2575}, {"url": "http://127.0.0.1/x"}
 
@@ -38,6 +38,8 @@ def test_protocols_on_one_host(monkeypatch):
         (URL | {"secret": 11 * "sEc1"}, "dicomweb takes no secret"),
         (URL | {"protocol": "webhook", "secret": "sEc1"}, "openssl rand"),
         (URL | {"protocol": "webhook", "secret": ""}, "openssl rand"),
+        (URL | {"authorization": "Bearer sEc1\nX: y"}, "one line of ASCII"),
+        (URL | {"authorization": "Bearer “sEc1”"}, "one line of ASCII"),
         (URL | {"protocol": "webhook", "tls": {}}, "https"),
         (NODE | {"protocol": "hl7", "tls": {"key": __file__}}, "go together"),
     ],
@@ -52,3 +54,22 @@ def test_no_password_in_the_link(monkeypatch):
     monkeypatch.setenv("NODULECAD_PUBLIC_URL", "https://user:word@cad.example.org")
     with pytest.raises(ConfigurationError, match="no password"):
         load_settings()
+
+
+def test_a_token_from_a_file_loses_its_line_break(monkeypatch):
+    (destination,) = loaded(monkeypatch, URL | {"authorization": "Bearer abc\r\n"})
+    assert destination.authorization_header == "Bearer abc"
+
+
+@pytest.mark.parametrize(
+    ("fields", "address"),
+    [
+        ({}, "http://127.0.0.1:8000"),
+        ({"host": "::1"}, "http://[::1]:8000"),
+        ({"host": "0.0.0.0"}, "http://localhost:8000"),
+        ({"host": "0.0.0.0", "allowed_hosts": ["cad"], "http_port": 81}, "http://cad:81"),
+        ({"allowed_hosts": ["cad"], "public_url": "https://example.org/cad/"}, "https://example.org/cad"),
+    ],
+)
+def test_where_links_lead(fields, address):
+    assert Settings(**fields).review_address == address

@@ -54,7 +54,6 @@ def test_only_a_whole_analysis_without_marks_is_normal(answer, code, flag, statu
     assert observed(message, "SUMMARY") == summary(said.result)
     assert observed(message, "NOTICE") == RESEARCH_NOTICE
     assert len(observations(message, "FINDING")) == said.result.shown_count
-    assert observations(message, "LINK") == []
 
     first, *findings, report = as_fhir(said)
     assert (first["interpretation"][0]["coding"][0]["code"], report["status"]) == (flag, status)
@@ -62,8 +61,13 @@ def test_only_a_whole_analysis_without_marks_is_normal(answer, code, flag, statu
     assert len(findings) == len(report["result"]) - 1 == said.result.shown_count
 
 
+def test_a_study_without_a_date_still_has_an_observation_time():
+    (message,) = as_hl7(statement(identity=replace(PATIENT, study_date="")))
+    assert message["OBR.7"] == message["OBR.22"] != ""
+
+
 def test_patient_and_order():
-    (message,) = as_hl7(statement(review_url="https://cad.example.org/#/study/1.2.3"))
+    (message,) = as_hl7(statement())
     assert str(message.segment("PID")) == "PID|1||P1^^^HOSP||Curie^Marie^S^PhD^Dr||19600229|F"
     assert (message["OBR.7"], message["OBR.18"]) == ("202503040930-0500", "A1")
     assert (message["MSH.5"], message["MSH.12"], message["MSH.18"]) == ("RIS", "2.5.1", "UNICODE UTF-8")
@@ -129,7 +133,7 @@ def test_a_correction_takes_back_what_is_gone():
 def test_a_withdrawal_says_nothing_of_the_right_patient():
     wrong = Identity(study_uid="1.9", patient_id="W", patient_name="Wrong")
     held = [HeldResult(result_id="r0", identity=wrong, mark_count=1)]
-    said = statement(held=held, review_url="https://cad.example.org/#/study/1.2.3")
+    said = statement(held=held)
     withdrawal, result = as_hl7(said)
     assert (withdrawal["PID.3"], withdrawal["OBR.3"], withdrawal["OBX.8"]) == ("W", "r0", "IND")
     assert {str(each[11]) for each in withdrawal.segments("OBX")} == {"W"}

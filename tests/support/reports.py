@@ -85,6 +85,7 @@ def statement(answer="positive", result=None, **fields):
     result = result or RadiographResult(**{"status": "done", "model": MODEL} | ANSWERS[answer])
     marks = ct_marks(result) if isinstance(result, CtResult) else radiograph_marks(result)
     usual = {"identity": PATIENT, "input_uid": "1.2.3.4", "message_id": "m1", "result_id": "r1"}
+    usual["review_url"] = "https://cad.example.org/#/study/1.2.3"
     return Statement(result=result, marks=marks, created_at=NAMING["created_at"], **usual | fields)
 
 

@@ -14,7 +14,6 @@ from nodulecad.cli.service import Config, open_runtime
 
 if TYPE_CHECKING:
     from nodulecad.pipeline.runtime import Runtime
-    from nodulecad.settings import Settings
     from nodulecad.storage.audit import Actor
     from nodulecad.storage.worklist import Search
 
@@ -181,18 +180,11 @@ def _has_workers(runtime: "Runtime") -> bool:
         return any(live_workers(session).values())
 
 
-def _own_address(settings: "Settings") -> str:
-    if settings.public_url:
-        return str(settings.public_url)
-    host = next(iter(settings.allowed_hosts), "localhost")
-    return f"{'https' if settings.http_tls else 'http'}://{host}:{settings.http_port}"
-
-
 def _show_comparison(runtime: "Runtime", run_id: int, csv: Path | None) -> None:
     from nodulecad.formats.csv_tables import write_table
     from nodulecad.pipeline.runs.comparison import CSV_COLUMNS, compared_inputs, summarise_comparison
 
-    site, actor = _own_address(runtime.settings), local_user()
+    site, actor = runtime.settings.review_address, local_user()
     typer.echo("\n".join(comparison_lines(summarise_comparison(runtime, run_id))))
     if changed := list(compared_inputs(runtime, run_id, "answer", site, actor, slice(_MOST_NAMED + 1))):
         more = f" (the first {_MOST_NAMED}; --csv has all)" if len(changed) > _MOST_NAMED else ""

@@ -137,7 +137,7 @@ def _result(statement: Statement, patient_system: str | None) -> list[Json]:
         words,
         observations,
         conclusionCode=[answer],
-        presentedForm=statement.review_url and [link],
+        presentedForm=[link],
     )
     gone = [entries.observation(rank, _RETRACTED, GONE) for rank in statement.gone_ranks]
     return [*observations, *gone, report]

@@ -101,14 +101,13 @@ def _withdrawal(statement: Statement, held: HeldResult, addressing: Addressing) 
 
 
 def _particulars(statement: Statement) -> dict[Code, str]:
-    texts = {
+    return {
         _LINK: statement.review_url,
         _STUDY: statement.identity.study_uid,
         _INPUT: statement.input_uid,
         codes.ALGORITHM_VERSION: statement.result.model,
         _NOTICE: RESEARCH_NOTICE,
     }
-    return {name: text for name, text in texts.items() if text}
 
 
 class _Oru:
@@ -147,7 +146,7 @@ class _Oru:
             1: "1",
             3: result_id,
             4: _coded(REPORT),
-            7: _study_time(identity),
+            7: _study_time(identity) or self._time,  # A report must have one.
             18: identity.accession_number,
             22: self._time,
             24: "RAD",

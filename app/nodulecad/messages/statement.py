@@ -47,7 +47,7 @@ class Statement:
         result_id: What the destination keeps the result under. It lasts while the patient and the study do.
         is_correction: The destination may know the ``result_id``.
         held: What this replaces there. One with another ``result_id`` has to be withdrawn.
-        review_url: The study on the review page, where the service knows its own address.
+        review_url: The study on the review page.
     """
 
     result: Result
@@ -57,9 +57,9 @@ class Statement:
     created_at: datetime
     message_id: str
     result_id: str
+    review_url: str
     is_correction: bool = False
     held: Sequence[HeldResult] = ()
-    review_url: str | None = None
 
     @property
     def answer(self) -> Code:

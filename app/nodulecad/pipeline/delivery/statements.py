@@ -9,6 +9,7 @@ from nodulecad.dicom.identity import Identity
 from nodulecad.messages.statement import HeldResult, Statement, derived_id
 from nodulecad.pipeline.intake.patients import is_filed_apart
 from nodulecad.pipeline.modalities.registry import modality_of
+from nodulecad.pipeline.review.links import study_link
 from nodulecad.settings import Settings
 from nodulecad.storage.reports import reached_before, reports_of
 from nodulecad.storage.tables import Delivery, DeliveryStatus, Input, Report
@@ -73,7 +74,7 @@ def _first_statement(
         created_at=report.created_at,
         message_id=derived_id(report.uid_seed, "message", audience),
         result_id=derived_id((earlier[-1] if earlier else report).uid_seed, "result"),
-        review_url=settings.review_url(report.study_uid),
+        review_url=study_link(settings.review_address, report.study_uid),
     )
 
 

@@ -30,7 +30,7 @@ class WebhookReport(BaseModel):
     answer: str
     flag: str
     summary: str
-    review_url: str | None
+    review_url: str
 
 
 class WebhookDocument(MarkersDocument):

@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from nodulecad.pipeline.review.links import study_link
 from nodulecad.pipeline.runs.control import RunProgress, candidate_of, progress_of
 from nodulecad.pipeline.runs.trying import TriedResult, TriedResults
 from nodulecad.pipeline.runtime import Runtime
@@ -156,7 +157,7 @@ def _compared(found: ComparedItem, site: str) -> ComparedInput:
         input_uid=found.input_uid,
         kind=item.kind,
         study_date=found.study_date,
-        link=f"{site.rstrip('/')}/#/study/{found.study_uid}",
+        link=study_link(site, found.study_uid),
         before=results.before,
         after=results.after,
         kept=item.kept or 0,
