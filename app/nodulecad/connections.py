@@ -4,7 +4,7 @@ import socket
 import ssl
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nodulecad.errors import DeliveryError
 from nodulecad.logs import describe
@@ -47,44 +47,44 @@ def check_connection(host: str, port: int, timeout_seconds: float, tls: ssl.SSLC
     raise DeliveryError(f"{host}:{port} closes the connection: check its TLS settings, and whom it lets in")
 
 
-def http_request(
-    method: str,
-    url: str,
-    body: bytes | None,
-    headers: dict[str, str],
-    *,
-    authorization: str | None,
-    timeout_seconds: float,
-    tls: ssl.SSLContext,
-) -> HttpAnswer:
-    """Only to this URL: a redirect's target, or a proxy named in the environment, is not a destination."""
-    import httpx
+@dataclass(frozen=True, kw_only=True)
+class HttpPeer:
+    """A server that we call. Its URL may hold a secret too, so no error names it."""
 
-    if authorization:
-        headers = headers | {"Authorization": authorization}
-    try:
-        with httpx.stream(
-            method,
-            url,
-            content=body,
-            headers=headers,
-            timeout=timeout_seconds,
-            verify=tls,
-            trust_env=False,
-            follow_redirects=False,
-        ) as response:
-            answer, deadline = bytearray(), time.monotonic() + timeout_seconds
-            for piece in response.iter_bytes():
-                answer += piece
-                if len(answer) > _LONGEST_ANSWER_BYTES or time.monotonic() > deadline:
-                    raise DeliveryError("The destination's answer does not end", may_be_stored=True)
-    except httpx.HTTPError as error:
-        was_connected = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-        raise DeliveryError(
-            f"Cannot reach the destination: {describe(_system_error(error))}", may_be_stored=was_connected
-        ) from error
-    media_type = response.headers.get("content-type", "").lower()
-    return HttpAnswer(status=response.status_code, media_type=media_type, body=bytes(answer))
+    url: str = field(repr=False)
+    timeout_seconds: float
+    tls: ssl.SSLContext
+    authorization: str | None = field(default=None, repr=False)
+
+    def request(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> HttpAnswer:
+        """Only to this URL, and never to a redirect's target or a proxy that the environment names."""
+        import httpx
+
+        if self.authorization:
+            headers = headers | {"Authorization": self.authorization}
+        try:
+            with httpx.stream(
+                method,
+                url,
+                content=body,
+                headers=headers,
+                timeout=self.timeout_seconds,
+                verify=self.tls,
+                trust_env=False,
+                follow_redirects=False,
+            ) as response:
+                answer, deadline = bytearray(), time.monotonic() + self.timeout_seconds
+                for piece in response.iter_bytes():
+                    answer += piece
+                    if len(answer) > _LONGEST_ANSWER_BYTES or time.monotonic() > deadline:
+                        raise DeliveryError("The destination's answer does not end", may_be_stored=True)
+        except httpx.HTTPError as error:
+            was_connected = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise DeliveryError(
+                f"Cannot reach the destination: {describe(_system_error(error))}", may_be_stored=was_connected
+            ) from error
+        media_type = response.headers.get("content-type", "").lower()
+        return HttpAnswer(status=response.status_code, media_type=media_type, body=bytes(answer))
 
 
 def _system_error(error: BaseException) -> BaseException:

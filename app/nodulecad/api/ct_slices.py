@@ -37,7 +37,7 @@ def get_stacks(
     """The series' stacks of parallel slices, best first, with each slice's place in the patient."""
     with runtime.database.reading() as session:
         row = find_series(session, find_study(session, uid), series_uid)
-        files = [runtime.files.path(name) for name in slice_files(session, row).values()]
+        files = [runtime.files.path(name) for name in slice_files(session, row.id).values()]
     if not files:
         cause = "have been deleted after their retention time" if row.sliced_at else "were not sent to us"
         raise NotFoundError(f"The slices of this series {cause}")
@@ -63,7 +63,8 @@ def get_slices(
     limits.enforce(len(wanted) * rows * columns, limits.MAX_PIXELS, "pixels in one answer")
     names = {name for name, _ in wanted}
     with runtime.database.reading() as session:
-        files = slice_files(session, find_series(session, find_study(session, uid), series_uid), names)
+        row = find_series(session, find_study(session, uid), series_uid)
+        files = slice_files(session, row.id, names)
     if len(files) < len(names):
         raise NotFoundError("The series does not hold these slices, or no longer does")
     runtime.audit.record(actor, "read-slices", uid)

@@ -19,7 +19,7 @@ from nodulecad.pipeline.runs.comparison import (
     compared_inputs,
     summarise_comparison,
 )
-from nodulecad.pipeline.runs.control import RunProgress, Selection
+from nodulecad.pipeline.runs.control import RunPreview, RunProgress
 from nodulecad.storage.run_results import Listed
 
 router = APIRouter(tags=["Models"])
@@ -52,7 +52,7 @@ def reanalyse(
     everything: Everything = False,
     deliver: Annotated[bool, Query(description="Send the results to the destinations.")] = False,
     dry_run: DryRun = False,
-) -> RunProgress | Selection:
+) -> RunProgress | RunPreview:
     """Reanalyse the studies that match with the model in use, behind all live work and silently."""
     control.check_search(filters, everything=everything)
     if dry_run:
@@ -69,7 +69,7 @@ def compare(
     filters: Filters,
     everything: Everything = False,
     dry_run: DryRun = False,
-) -> RunProgress | Selection:
+) -> RunProgress | RunPreview:
     """Run a candidate model on the studies that match. No result, report or list changes."""
     control.check_search(filters, everything=everything)
     if dry_run:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nodulecad.pipeline.runs.comparison import ModalityComparison, ModelComparison
-    from nodulecad.pipeline.runs.control import RunProgress, Selection
+    from nodulecad.pipeline.runs.control import RunPreview, RunProgress
 
 _KINDS = {"radiograph": "Radiographs", "ct": "CT series"}
 _COUNTS = ("done", "failed", "expired", "left_out", "remaining")
 
 
-def selection_line(selection: "Selection") -> str:
+def selection_line(selection: "RunPreview") -> str:
     inputs = f"{selection.radiographs} radiograph(s) and {selection.ct_series} CT series"
     expired = f", of which {selection.expired} have expired" if selection.expired else ""
     return f"Studies: {selection.studies}, with {inputs}{expired}"

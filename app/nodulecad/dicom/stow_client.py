@@ -1,9 +1,7 @@
 """Sending a file to a destination by STOW-RS."""
 
 import json
-import ssl
 import uuid
-from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from xml.etree import ElementTree
 
 from pynetdicom.dsutils import split_dataset
 
-from nodulecad.connections import CHECK_ADDRESS, http_request
+from nodulecad.connections import CHECK_ADDRESS, HttpPeer
 from nodulecad.dicom.statuses import DUPLICATE_INSTANCE
 from nodulecad.errors import DeliveryError
 
@@ -27,14 +25,8 @@ _WITHOUT_SEARCH = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED)
 _FROM_GATEWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DicomWebServer:
+class DicomWebServer(HttpPeer):
     """A DICOMweb service; ``url`` is its root, to which ``/studies`` is added (PS3.18 10.5)."""
-
-    url: str
-    timeout_seconds: float
-    tls: ssl.SSLContext
-    authorization: str | None = None
 
     def store(self, file: Path) -> None:
         """Only an answer that names the instance counts: a proxy's login page comes with 200 too."""
@@ -79,15 +71,8 @@ class DicomWebServer:
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
     ) -> tuple[int, str, bytes]:
         """The answer's status, media type and body."""
-        answer = http_request(
-            method,
-            self.url.rstrip("/") + path,
-            body,
-            headers | {"Accept": "application/dicom+json"},
-            authorization=self.authorization,
-            timeout_seconds=self.timeout_seconds,
-            tls=self.tls,
-        )
+        url = self.url.rstrip("/") + path
+        answer = self.request(method, url, body, headers | {"Accept": "application/dicom+json"})
         return answer.status, answer.media_type, answer.body
 
 

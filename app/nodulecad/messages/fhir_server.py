@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from nodulecad.connections import CHECK_ADDRESS, HttpAnswer
+from nodulecad.connections import CHECK_ADDRESS, HttpAnswer, HttpPeer
 from nodulecad.errors import DeliveryError
-from nodulecad.messages.endpoint import NOT_LET_IN, Endpoint, check_status
 from nodulecad.messages.formats import MEDIA_TYPES, Message, MessageFormat
+from nodulecad.messages.http_status import NOT_LET_IN, check_status
 
 _MEDIA_TYPE = MEDIA_TYPES[MessageFormat.FHIR]
 _STORED = re.compile(r"20[014]\b")
@@ -49,7 +49,7 @@ class _CapabilityStatement(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FhirServer(Endpoint):
+class FhirServer(HttpPeer):
     """``url`` is the server's base."""
 
     def send(self, messages: Sequence[Message]) -> None:

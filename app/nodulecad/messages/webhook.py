@@ -7,15 +7,15 @@ from urllib.parse import urlsplit
 
 from standardwebhooks import Webhook
 
-from nodulecad.connections import check_connection
-from nodulecad.messages.endpoint import Endpoint, check_status
+from nodulecad.connections import HttpPeer, check_connection
 from nodulecad.messages.formats import MEDIA_TYPES, Message, MessageFormat
+from nodulecad.messages.http_status import check_status
 
 _PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True, kw_only=True)
-class WebhookReceiver(Endpoint):
+class WebhookReceiver(HttpPeer):
     secret: str | None = field(default=None, repr=False)
 
     def send(self, messages: Sequence[Message]) -> None:

@@ -16,12 +16,13 @@ def find_series(session: Session, study: Study, uid: str) -> Input:
     raise NotFoundError("The study has no CT series with this UID")
 
 
-def slice_files(session: Session, row: Input, uids: Collection[str] | None = None) -> dict[str, str]:
-    """The names of its stored slices' files, by instance UID: all, or those with these UIDs."""
+def slice_files(session: Session, input_id: int, uids: Collection[str] | None = None) -> dict[str, str]:
+    """The names of its stored slices' files, by instance UID and oldest first: all, or those named."""
     reports = select(StoredList.instance_uid).where(
-        StoredList.input_id == row.id, StoredList.instance_uid.is_not(None)
+        StoredList.input_id == input_id, StoredList.instance_uid.is_not(None)
     )
     query = select(Instance.uid, Instance.file).where(
-        Instance.input_id == row.id, Instance.uid.not_in(reports)
+        Instance.input_id == input_id, Instance.uid.not_in(reports)
     )
+    query = query.order_by(Instance.id)
     return dict(session.execute(query if uids is None else query.where(Instance.uid.in_(uids))).all())

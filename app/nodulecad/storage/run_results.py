@@ -21,7 +21,7 @@ _LISTED: dict[Listed, ColumnElement[bool]] = {
 }
 
 
-class Tally(NamedTuple):
+class ComparedGroup(NamedTuple):
     """Of the inputs that are alike in the first four fields."""
 
     kind: InputKind
@@ -44,11 +44,11 @@ class ComparedItem(NamedTuple):
     entries: list[Feedback]
 
 
-def tallies(session: Session, run_id: int) -> list[Tally]:
+def compared_groups(session: Session, run_id: int) -> list[ComparedGroup]:
     alike = RunItem.kind, RunItem.model_before, RunItem.answer_before, RunItem.answer_after
     sums = (func.sum(column) for column in (RunItem.kept, RunItem.gained, RunItem.lost))
     query = select(*alike, func.count(), *sums).where(RunItem.run_id == run_id, _IS_COMPARED)
-    return [Tally._make(row) for row in session.execute(query.group_by(*alike).order_by(*alike))]
+    return [ComparedGroup._make(row) for row in session.execute(query.group_by(*alike).order_by(*alike))]
 
 
 def listed_item_ids(session: Session, run_id: int, listed: Listed) -> Sequence[int]:

@@ -1,15 +1,14 @@
 """QIDO-RS and WADO-RS (PS3.18 10.6 and 10.4)."""
 
 import json
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from email.message import Message
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
+from nodulecad.connections import CHECK_ADDRESS, HttpPeer
 from nodulecad.dicom.archive.protocol import MOST_MATCHES, FindResult, Keys, Level, Spool
 from nodulecad.dicom.values import tag_of
 from nodulecad.errors import ArchiveError, ArchiveUnreachableError, InvalidInputError
@@ -30,17 +29,10 @@ _NOT_SERVING = (
     *(HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS),
     *(HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT),
 )
-_CHECK_ADDRESS = "check its url and authorization"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class DicomWebArchive:
+class DicomWebArchive(HttpPeer):
     """``url`` is the service's root. No address that it names in an answer is followed."""
-
-    url: str
-    timeout_seconds: float
-    tls: ssl.SSLContext
-    authorization: str | None = None
 
     def find(self, level: Level, keys: Keys) -> FindResult:
         """A short page need not be the last, since a server may have a smaller page size of its own."""
@@ -84,12 +76,12 @@ class DicomWebArchive:
         if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             return FindResult([], is_capped=True)
         if status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
-            raise ArchiveError(f"The archive answered QIDO-RS with HTTP {status}: {_CHECK_ADDRESS}")
+            raise ArchiveError(f"The archive answered QIDO-RS with HTTP {status}: {CHECK_ADDRESS}")
         try:
             found = json.loads(body.strip() or b"[]")
             matches: list[Keys] = [{keyword: _value(each, keyword) for keyword in keys} for each in found]
         except (ValueError, TypeError, AttributeError) as error:
-            raise ArchiveError(f"The archive's answer is not DICOMweb: {_CHECK_ADDRESS}") from error
+            raise ArchiveError(f"The archive's answer is not DICOMweb: {CHECK_ADDRESS}") from error
         return FindResult(matches, "additional results" in response.headers.get("warning", ""))
 
     @contextmanager

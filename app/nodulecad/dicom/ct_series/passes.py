@@ -40,10 +40,10 @@ class Position:
         return self.slice.seconds, self.slice.number
 
 
-Run = list[Position]
+SliceRun = list[Position]
 
 
-def sort_into_passes(slices: list[Slice], normal: Floats) -> list[Run]:
+def sort_into_passes(slices: list[Slice], normal: Floats) -> list[SliceRun]:
     """Each pass in order of depth. Some may be a single stray slice."""
     times = np.array([each.seconds for each in slices])
     moments = np.unique(times)
@@ -72,7 +72,7 @@ def _layers(slices: list[Slice], normal: Floats) -> list[list[Position]]:
     return [[layer[turn] for turn in sorted(layer)] for layer in layers]
 
 
-def _runs(layers: list[list[Position]]) -> list[Run]:
+def _runs(layers: list[list[Position]]) -> list[SliceRun]:
     """Slices that are labelled alike may yet be of several passes, each with its own even steps."""
     if len(layers) == 1:
         return [[position] for position in layers[0]]
@@ -82,8 +82,8 @@ def _runs(layers: list[list[Position]]) -> list[Run]:
     numbers = np.array([layer[0].slice.number for layer in layers])
     step = _step_by_numbers(depths, numbers) or _step_by_depths(depths, layers[0][0].slice.thickness)
     slack = _STEP_TOLERANCE * step
-    runs: list[Run] = []
-    growing: list[Run] = []
+    runs: list[SliceRun] = []
+    growing: list[SliceRun] = []
     for layer in layers:
         previous_depth = layer[0].depth - step
         growing = [run for run in growing if run[-1].depth >= previous_depth - slack]
@@ -146,8 +146,8 @@ def _likeliest(positions: list[Position], others: list[Position]) -> list[Positi
     return sorted(positions, key=lambda position: position.turn)
 
 
-def _joined(runs: list[Run]) -> list[Run]:
-    passes: list[Run] = []
+def _joined(runs: list[SliceRun]) -> list[SliceRun]:
+    passes: list[SliceRun] = []
     for run in sorted(runs, key=lambda run: (run[0].depth, -len(run), run[0].turn, run[0].slice.uid)):
         long_ones = passes[:_MOST_COMPARED]
         before = [each for each in long_ones if _may_follow(each, run)]
@@ -161,14 +161,14 @@ def _joined(runs: list[Run]) -> list[Run]:
     return passes
 
 
-def _may_follow(earlier: Run, later: Run) -> bool:
+def _may_follow(earlier: SliceRun, later: SliceRun) -> bool:
     """Scanners often repeat the last position of one acquisition as the first of the next."""
     gap = later[0].depth - earlier[-1].depth
     thin, thick = sorted(each.slice.thickness or 0 for each in (earlier[-1], later[0]))
     return -_SAME_PLACE_MM <= gap <= _WIDEST_GAP_MM and (not thin or thick <= _THICKNESS_RATIO * thin)
 
 
-def _misfit(earlier: Run, later: Run) -> tuple[bool, bool, bool, float]:
+def _misfit(earlier: SliceRun, later: SliceRun) -> tuple[bool, bool, bool, float]:
     """Best is a run that goes on at its own step; then one of the same acquisition; then the nearest."""
     end, start = earlier[-1], later[0]
     gap = start.depth - end.depth

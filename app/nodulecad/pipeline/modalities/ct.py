@@ -24,7 +24,6 @@ from nodulecad.pipeline.modalities.ct_search import (
     OurVote,
     StudySearch,
     seconds_until_quiet,
-    slice_files,
     trial_vote,
 )
 from nodulecad.pipeline.modalities.ct_work import Series, analyse_series
@@ -35,6 +34,7 @@ from nodulecad.results.ct import CtResult
 from nodulecad.results.stored import from_stored
 from nodulecad.settings import Settings
 from nodulecad.storage.cad_systems import calibrations, learned_rule
+from nodulecad.storage.ct_series import slice_files
 from nodulecad.storage.marker_lists import has_lists, lists_of
 from nodulecad.storage.searches import search_of, searched_series
 from nodulecad.storage.studies import instances_of

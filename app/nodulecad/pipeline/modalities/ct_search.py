@@ -11,8 +11,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from sqlalchemy.orm import Session
-
 from nodulecad.ct.detection.searched import SeriesSearch
 from nodulecad.ct.lists import Document
 from nodulecad.ct.series_choice import Appraisal
@@ -26,9 +24,10 @@ from nodulecad.pipeline.modalities.outcome import NO_MODEL, Outcome, not_analyse
 from nodulecad.pipeline.models.choice import analysis_settings
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.base import Conclusion
-from nodulecad.storage.marker_lists import has_lists, lists_of
+from nodulecad.storage.ct_series import slice_files
+from nodulecad.storage.marker_lists import has_lists
 from nodulecad.storage.searches import search_of, searched_series
-from nodulecad.storage.studies import instances_of, lock_input
+from nodulecad.storage.studies import lock_input
 from nodulecad.storage.tables import Input, StoredSearch, now
 
 PASSED_OVER_FOR = "passed_over_for"
@@ -58,12 +57,6 @@ class OurVote:
         return replace(outcome, details=details, seconds=self.seconds | outcome.seconds)
 
 
-def slice_files(session: Session, input_id: int) -> list[str]:
-    """The names of a series' stored files, without other systems' reports."""
-    reports = {each.instance_uid for each in lists_of(session, input_id)}
-    return [each.file for each in instances_of(session, input_id) if each.uid not in reports]
-
-
 def seconds_until_quiet(runtime: Runtime, rows: Sequence[Input], further_pauses: int = 0) -> float:
     """A time more than one pause ahead was set before the clock was set back, and is ignored."""
     pause = runtime.settings.series_quiet_seconds
@@ -80,7 +73,7 @@ class StudySearch:
         with runtime.database.reading() as session:
             self._models = analysis_settings(runtime, session).models_dir
             rivals = [each for each in searched_series(session, row.study_id) if is_rival(each[0], row)]
-            files = {each.id: slice_files(session, each.id) for each, _ in rivals}
+            files = {each.id: list(slice_files(session, each.id).values()) for each, _ in rivals}
             self._is_listed = has_lists(session, row.id)
         self._slices = {number: list(map(runtime.files.path, names)) for number, names in files.items()}
         self._contenders = [
@@ -174,7 +167,7 @@ class StudySearch:
 def trial_vote(runtime: Runtime, pool: WorkerPool, row: Input, models: Path | None) -> OurVote:
     """Other weights' list for a series that has been searched. Nothing is stored."""
     with runtime.database.reading() as session:
-        stored, names = search_of(session, row.id), slice_files(session, row.id)
+        stored, names = search_of(session, row.id), slice_files(session, row.id).values()
     obstacle = Appraisal.model_validate(stored.appraisal).obstacle if stored else None
     listed = pool.run(partial(search, list(map(runtime.files.path, names)), models, force=bool(obstacle)))
     cause = obstacle or child_skip_reason(row.identity.get("age_years"))

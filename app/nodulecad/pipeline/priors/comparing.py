@@ -15,7 +15,6 @@ from nodulecad.errors import NodulecadError, UnavailableError
 from nodulecad.logs import describe, event
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.modalities.base import Outcomes
-from nodulecad.pipeline.modalities.ct_search import slice_files
 from nodulecad.pipeline.modalities.outcome import Outcome
 from nodulecad.pipeline.priors.comparing_work import MarkedSeries, compare_series
 from nodulecad.pipeline.priors.earlier_scans import AnalysedScan, earlier_scan, later_scan
@@ -28,6 +27,7 @@ from nodulecad.pipeline.priors.forgetting import (
 )
 from nodulecad.pipeline.runtime import Runtime
 from nodulecad.results.ct import CtResult
+from nodulecad.storage.ct_series import slice_files
 from nodulecad.storage.tables import Input
 
 _FOUND_SINCE = "It was found after the scans were compared, and they cannot be compared again"
@@ -64,7 +64,7 @@ class _History:
     def __init__(self, runtime: Runtime, pool: WorkerPool, row: Input, *, urgent: bool) -> None:
         self._runtime, self._row, self._run = runtime, row, partial(pool.run, urgent=urgent)
         with runtime.database.reading() as session:
-            self._slices = slice_files(session, row.id)
+            self._slices = list(slice_files(session, row.id).values())
             self._earlier, self._later = earlier_scan(session, row), later_scan(session, row)
             self._last = AnalysedScan.of(session, row)
             self._known = self._last.candidates(session) if self._last else []

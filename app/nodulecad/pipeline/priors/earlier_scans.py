@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session
 from nodulecad.ct.findings import Finding
 from nodulecad.ct.growth.changes import Comparison
 from nodulecad.ct.growth.matching import match
-from nodulecad.pipeline.modalities.ct_search import slice_files
 from nodulecad.pipeline.priors.linking import patients_inputs
 from nodulecad.results.base import Conclusion
 from nodulecad.results.ct import GROWN_UNMARKED, CtResult
 from nodulecad.results.stored import from_stored
+from nodulecad.storage.ct_series import slice_files
 from nodulecad.storage.reports import reports_of
 from nodulecad.storage.studies import candidates_of, last_done_analysis
 from nodulecad.storage.tables import WAITING, Input, Report, Status, StoredAnalysis
@@ -35,7 +35,9 @@ class AnalysedScan:
         if analysis is None:
             return None
         reports = [each for each in reports_of(session, row.id) if each.content["status"] == Conclusion.DONE]
-        return cls(row=row, analysis=analysis, reports=reports, slices=slice_files(session, row.id))
+        return cls(
+            row=row, analysis=analysis, reports=reports, slices=list(slice_files(session, row.id).values())
+        )
 
     def revision_for(self, later: Input) -> str:
         """Changes whenever a comparison with it might."""

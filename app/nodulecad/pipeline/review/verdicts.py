@@ -33,7 +33,7 @@ def describe_entry(
     """
     with runtime.database.reading() as session:
         series = analysed_series(session, find_study(session, study_uid), series_uid)
-        files = [runtime.files.path(name) for name in slice_files(session, series.image).values()]
+        files = [runtime.files.path(name) for name in slice_files(session, series.image.id).values()]
     if isinstance(stated, RiskFactors):
         entry.corrections = {"factors": stated.model_dump(), "patient": series.image.identity}
         return

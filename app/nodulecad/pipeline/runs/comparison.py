@@ -17,12 +17,12 @@ from nodulecad.storage.audit import Actor
 from nodulecad.storage.feedback import Label, ReviewedImage
 from nodulecad.storage.marks import geometry_of, pair_marks
 from nodulecad.storage.run_results import (
+    ComparedGroup,
     ComparedItem,
     Listed,
-    Tally,
+    compared_groups,
     compared_items,
     listed_item_ids,
-    tallies,
 )
 from nodulecad.storage.tables import Answer, Input, InputKind, Status
 
@@ -119,7 +119,7 @@ class ModelComparison(BaseModel):
 def summarise_comparison(runtime: Runtime, run_id: int) -> ModelComparison:
     candidate_of(runtime, run_id)
     with runtime.database.reading() as session:
-        counted, read_ids = tallies(session, run_id), listed_item_ids(session, run_id, "read")
+        counted, read_ids = compared_groups(session, run_id), listed_item_ids(session, run_id, "read")
     views: dict[InputKind, list[ReadersView]] = {each.kind: [] for each in counted}
     for page in _pages(runtime, read_ids, ""):
         for each in page:
@@ -197,7 +197,7 @@ def _readers_view(found: ComparedItem, results: TriedResults) -> ReadersView | N
 
 
 def _of_modality(
-    kind: InputKind, counted: Sequence[Tally], read: Sequence[ReadersView]
+    kind: InputKind, counted: Sequence[ComparedGroup], read: Sequence[ReadersView]
 ) -> ModalityComparison:
     models: Counter[str] = Counter()
     answers: Counter[tuple[str, str]] = Counter()

@@ -30,7 +30,7 @@ _PAUSE_SECONDS = 0.02
 _MOST_LISTED = 50
 
 
-class Selection(BaseModel):
+class RunPreview(BaseModel):
     """What a run would work on."""
 
     studies: int
@@ -72,11 +72,11 @@ def check_search(search: Search, *, everything: bool) -> None:
         raise InvalidInputError("The last date is before the first")
 
 
-def preview(runtime: Runtime, search: Search, *, is_comparison: bool) -> Selection:
+def preview(runtime: Runtime, search: Search, *, is_comparison: bool) -> RunPreview:
     with runtime.database.reading() as session:
         selected = runs.select_inputs(session, search, chests_only=is_comparison)
     kinds = Counter(each.kind for each in selected)
-    return Selection(
+    return RunPreview(
         studies=len({each.study_id for each in selected}),
         radiographs=kinds[InputKind.RADIOGRAPH],
         ct_series=kinds[InputKind.CT],
