@@ -27,12 +27,6 @@ class OperatingPoints:
     weights: str | None = None
     earlier_models: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        """Any of these faults would hide marks, and leave images looking clear."""
-        are_scores = self.scores.ndim == 1 and np.all((self.scores >= 0) & (self.scores <= 1))
-        if not (self.images >= 1 and are_scores and np.all(np.diff(self.scores) >= 0)):
-            raise ValueError("Operating points need an image, and scores that rise from 0 to 1")
-
     @classmethod
     def measure(cls, scores_per_normal_image: Sequence[ArrayLike]) -> "OperatingPoints":
         scores = np.concatenate([np.asarray(scores, np.float64) for scores in scores_per_normal_image])
@@ -44,9 +38,13 @@ class OperatingPoints:
             stored = json.loads(path.read_bytes())
             if stored["format"] != _FORMAT:
                 raise ConfigurationError(f"{path.name} was written by a later release")
+            scores = np.array(stored["scores"], np.float64)
+            rises_within_range = np.all(np.diff([0, *scores, 1]) >= 0)
+            if not (stored["images"] >= 1 and rises_within_range):
+                raise ValueError("It would hide marks, and leave images looking clear")
             return cls(
                 images=stored["images"],
-                scores=np.array(stored["scores"], np.float64),
+                scores=scores,
                 weights=stored.get("weights"),
                 earlier_models=tuple(stored.get("earlier_models", ())),
             )

@@ -9,7 +9,7 @@ from nodulecad.dicom.identity import Identity
 from nodulecad.messages.statement import HeldResult, Statement, derived_id
 from nodulecad.pipeline.intake.patients import is_filed_apart
 from nodulecad.pipeline.modalities.registry import modality_of
-from nodulecad.pipeline.review.links import study_link
+from nodulecad.pipeline.review_links import study_link
 from nodulecad.settings import Settings
 from nodulecad.storage.reports import reached_before, reports_of
 from nodulecad.storage.tables import Delivery, DeliveryStatus, Input, Report

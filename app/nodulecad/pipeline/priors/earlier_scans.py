@@ -35,9 +35,8 @@ class AnalysedScan:
         if analysis is None:
             return None
         reports = [each for each in reports_of(session, row.id) if each.content["status"] == Conclusion.DONE]
-        return cls(
-            row=row, analysis=analysis, reports=reports, slices=list(slice_files(session, row.id).values())
-        )
+        slices = list(slice_files(session, row.id).values())
+        return cls(row=row, analysis=analysis, reports=reports, slices=slices)
 
     def revision_for(self, later: Input) -> str:
         """Changes whenever a comparison with it might."""

@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from nodulecad.pipeline.review.links import study_link
+from nodulecad.pipeline.review_links import study_link
 from nodulecad.pipeline.runs.control import RunProgress, candidate_of, progress_of
 from nodulecad.pipeline.runs.trying import TriedResult, TriedResults
 from nodulecad.pipeline.runtime import Runtime
