@@ -106,7 +106,7 @@ def test_any_text_stays_text(one, other):
     ((_, body),) = (each.values() for each in write_hl7(said, Addressing()))
     assert not set(body) & set("\n\x0b\x1c\x85")
     message = hl7.parse(body)
-    assert [str(each[0]) for each in message] == ["MSH", "PID", "ORC", "OBR", *6 * ["OBX"]]
+    assert [str(each[0]) for each in message] == ["MSH", "PID", "ORC", "OBR", *7 * ["OBX"]]
     assert '|""|' not in body
     assert (message["PID.3"], message["PID.5"]) == (identity.patient_id, identity.patient_name)
     assert (message["OBR.18"], message["PID.8"], message["OBX2.11"]) == (identity.accession_number, "F", "F")

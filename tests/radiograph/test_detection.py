@@ -167,9 +167,9 @@ def test_operating_points_that_would_hide_marks_are_refused(tmp_path, images, sc
 def test_weights_that_are_not_numbers_call_no_image_clear(tmp_path, pixels):
     onnx = pytest.importorskip("onnx", reason="It comes with the train extra")
     network = onnx.load(shipped_folder("models") / "network.onnx")
-    for weights in (each for each in network.graph.initializer if len(each.dims) == 4):
-        diverged = onnx.numpy_helper.to_array(weights) * np.nan
-        weights.CopyFrom(onnx.numpy_helper.from_array(diverged, weights.name))
+    for weights in network.graph.initializer:
+        if (values := onnx.numpy_helper.to_array(weights)).dtype.kind == "f" and values.ndim == 4:
+            weights.CopyFrom(onnx.numpy_helper.from_array(values * np.nan, weights.name))
     onnx.save(network, tmp_path / "network.onnx")
     with pytest.raises(ConfigurationError, match="not numbers"):
         Detector(models=tmp_path, rated=False).detect(as_radiograph(pixels))
