@@ -175,6 +175,14 @@ def test_weights_that_are_not_numbers_call_no_image_clear(tmp_path, pixels):
         Detector(models=tmp_path, rated=False).detect(as_radiograph(pixels))
 
 
+def test_scale_space_weights_that_are_not_numbers_are_refused(tmp_path):
+    with np.load(shipped_folder("models") / "scale-space.npz") as shipped:
+        arrays = {**shipped, "selector_mean": shipped["selector_mean"] * np.nan}
+    np.savez(tmp_path / "scale-space.npz", **arrays)
+    with pytest.raises(ConfigurationError, match="does not hold"):
+        Detector(Method.SCALE_SPACE, tmp_path, rated=False)
+
+
 def test_both_methods_ship_and_the_weights_are_small(detector):
     assert Detector(Method.NETWORK).model == detector.model != Detector(Method.SCALE_SPACE).model
     assert sum(file.stat().st_size for file in shipped_folder("models").iterdir()) <= 25e6

@@ -64,4 +64,6 @@ def _as_arrays(prefix: str, classifier: Classifier) -> dict[str, Any]:
 
 def _from_arrays(prefix: str, stored: Any) -> Classifier:
     arrays = {field.name: stored[f"{prefix}_{field.name}"] for field in fields(Classifier)}
+    if any(np.isnan(each).any() for each in arrays.values()):
+        raise ValueError("No blob would pass, and every image would look clear")
     return Classifier(**arrays | {name: arrays[name].astype(np.float32) for name in ("nodules", "others")})
