@@ -11,7 +11,10 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 def known_study(service):
     """Settings that aim the calls at a real study, all but the one that would delete it."""
     document = service.detect(chest()).json()
-    uids = f'uid = "{document["study_uid"]}", image_uid = "{document["inputs"][0]["uid"]}"'
+    study, image = document["study_uid"], document["inputs"][0]["uid"]
+    # The first picture starts a process, which on a busy machine outlasts Schemathesis's 10 s for an answer.
+    service.http.get(f"/studies/{study}/images/{image}/picture").raise_for_status()
+    uids = f'uid = "{study}", image_uid = "{image}"'
     return f'[[operations]]\ninclude-path-regex = "^/studies/.+/"\nparameters = {{ {uids} }}\n'
 
 
