@@ -18,9 +18,17 @@ from nodulecad.logs import describe
 from nodulecad.pipeline.archive.spool import accept_stored
 from nodulecad.pipeline.execution.pool import WorkerPool
 from nodulecad.pipeline.runtime import Runtime
+from nodulecad.settings import Settings
 from nodulecad.storage.files import NewFile
 
 _GRACE_SECONDS = 10
+
+
+def check_ports(settings: Settings) -> None:
+    """Raises unless both are free."""
+    for setting, port in (("HTTP_PORT", settings.http_port), ("DICOM_PORT", settings.dicom_port)):
+        with _starting(f"{setting} {port}"):
+            _listener(settings.host, port).close()
 
 
 @contextmanager
@@ -43,13 +51,7 @@ def listening(runtime: Runtime, pool: WorkerPool) -> Iterator[None]:
     with _starting("HTTP_TLS"):
         config.load()
     with _starting(f"HTTP_PORT {settings.http_port}"):
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server(
-            (settings.host, settings.http_port),
-            family=family,
-            backlog=1024,
-            dualstack_ipv6=settings.host == "::",
-        )
+        listener = _listener(settings.host, settings.http_port)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with _starting(f"DICOM_PORT {settings.dicom_port}"):
         receiver = dicom_listener(runtime)
@@ -80,6 +82,11 @@ def dicom_listener(runtime: Runtime) -> Receiver:
         tls=tls_context(tls.certificate, tls.key, tls.ca, server=True) if tls else None,
         storage=Storage(new_file=new_file, accept=partial(accept_stored, runtime)),
     )
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=1024, dualstack_ipv6=host == "::")
 
 
 @contextmanager

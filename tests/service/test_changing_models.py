@@ -2,14 +2,24 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import pytest
 
+from nodulecad.errors import UnavailableError
+from nodulecad.pipeline.intake.objects import accept_file
+from nodulecad.pipeline.intake.senders import Sender
+from nodulecad.pipeline.models.switching import ModelRequest, choose_model, switch_model
+from nodulecad.pipeline.runtime import Runtime
+from nodulecad.radiograph.detection import Detector, operating_points_name, save_operating_points
+from nodulecad.settings import Settings
+from nodulecad.storage.audit import Actor
 from nodulecad.storage.feedback import ReviewedImage
 from nodulecad.storage.marks import pair_marks
 from nodulecad.storage.tables import Feedback, Input, Status, Verdict
 from tests.service.runs import post, reach, run
-from tests.support.service import chest
+from tests.support.dicom_files import to_bytes
+from tests.support.service import Service, chest
 
 
 @pytest.fixture
@@ -70,6 +80,28 @@ def test_a_radiograph_through_a_change_of_model_and_back(changing, pacs):
     assert len(pacs.reports(study)) == 3
     service.http.delete(f"/studies/{study}").raise_for_status()
     assert service.http.get(path).json()["modalities"] == []
+
+
+def test_a_waiting_image_never_meets_a_model_that_an_upgrade_has_broken(tmp_path):
+    service, image, admin = Service(tmp_path), chest(), Actor(name="admin")
+    runtime, points = Runtime.open(Settings(**service.settings)), Detector().operating_points
+    (site := tmp_path / "site").mkdir()
+    save_operating_points(points, "network", site)
+    model = choose_model(runtime, ModelRequest(models_dir=site))
+    switch_model(runtime, model, admin)
+    file = runtime.files.create()
+    file.write(to_bytes(image))
+    accept_file(runtime, file, Sender(actor=admin))
+    runtime.database.engine.dispose()
+
+    kept = model.applied_to(runtime).models_dir
+    replace(points, weights="replaced").save(kept / operating_points_name("network"))
+    with pytest.raises(UnavailableError, match=r"other weights.*model switch --shipped"):
+        service.start()
+    service.settings["method"] = "scale-space"
+    with service:
+        (analysed,) = service.settled(image.StudyInstanceUID)["inputs"]
+    assert (analysed["status"], analysed["model"].startswith("scale-space")) == ("done", True)
 
 
 def test_what_cannot_be_meant_is_refused(plain_service, tmp_path):

@@ -120,9 +120,9 @@ def _switch(runtime: "Runtime", model: "ModelChoice") -> None:
 
 def _show_in_use(runtime: "Runtime") -> None:
     from nodulecad.pipeline.models.choice import model_in_use
-    from nodulecad.pipeline.models.switching import names_of
+    from nodulecad.pipeline.models.switching import names_in_use
 
     with runtime.database.reading() as session:
         model = model_in_use(runtime, session)
-    names = names_of(runtime, model)
+    names = names_in_use(runtime, model)
     typer.echo(f"In use: {model} ({names.radiograph}, {names.ct})")

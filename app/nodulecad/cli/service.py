@@ -128,20 +128,23 @@ def _serve(settings: "Settings", started: threading.Event, stop: threading.Event
     with ExitStack() as running:
         runtime = Runtime.open(settings)
         if listen:
-            from nodulecad.service import listening
+            from nodulecad.service import check_ports, listening
+
+            # A second service that cannot have its ports must change nothing for the first.
+            check_ports(settings)
         pool.wait_until_warm()
+        # Before any image is taken or analysed, since those that have been waiting come at once.
+        apply_model_settings(runtime, pool, decides=listen)
         is_shadow = enter_shadow_mode(runtime)
+        if is_shadow and listen and not settings.shadow_mode:
+            leave_shadow_mode(runtime)
+            is_shadow = False
         running.callback(Worker(runtime, pool).drain)
         started.set()
         addresses = {}
         if listen:
             running.enter_context(listening(runtime, pool))
             addresses = settings.model_dump(include={"host", "http_port", "dicom_port", "ae_title"})
-        # Only now, so that a second service which cannot have its ports changes nothing for the first.
-        apply_model_settings(runtime, decides=listen)
-        if is_shadow and listen and not settings.shadow_mode:
-            leave_shadow_mode(runtime)
-            is_shadow = False
         if is_shadow:
             event("shadow mode: nothing is sent", logging.WARNING, in_own_settings=settings.shadow_mode)
         gc.freeze()  # The collector need not walk the libraries' own objects again and again.

@@ -12,7 +12,7 @@ from nodulecad.pipeline.archive.connection import client_for
 from nodulecad.pipeline.delivery.peers import Pacs, peer_for
 from nodulecad.pipeline.models.checking_work import check_model
 from nodulecad.pipeline.models.choice import ModelChoice, model_in_use
-from nodulecad.pipeline.models.switching import names_of
+from nodulecad.pipeline.models.switching import names_in_use
 from nodulecad.pipeline.runtime import Runtime, database_of
 from nodulecad.settings import Archive, Destination, Settings, load_settings
 from nodulecad.storage import statistics
@@ -108,7 +108,7 @@ def _models(settings: Settings) -> str:
         model = model_in_use(runtime, session)
     if model.is_same(ModelChoice.of(settings)):
         return text
-    in_use = names_of(runtime, model)
+    in_use = names_in_use(runtime, model)
     return f"{in_use.radiograph} and {in_use.ct} are in use ({model}); the settings name {text}"
 
 

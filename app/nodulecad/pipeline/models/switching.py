@@ -84,7 +84,18 @@ def former_model(runtime: Runtime) -> ModelChoice:
     return former
 
 
-def apply_model_settings(runtime: Runtime, *, decides: bool) -> None:
+def names_in_use(runtime: Runtime, model: ModelChoice, pool: WorkerPool | None = None) -> ModelNames:
+    """It loaded when it was switched to, but an upgrade replaces the shipped files beside its own."""
+    try:
+        return names_of(runtime, model, pool)
+    except InvalidInputError as error:
+        raise ConfigurationError(
+            f"The model in use, {model}, cannot be loaded: {error}. "
+            "'nodulecad model switch --shipped' changes to the shipped files"
+        ) from error
+
+
+def apply_model_settings(runtime: Runtime, pool: WorkerPool, *, decides: bool) -> None:
     """As a process starts. A switch outlasts restarts, until the settings name another model than before.
 
     Args:
@@ -96,6 +107,7 @@ def apply_model_settings(runtime: Runtime, *, decides: bool) -> None:
     with runtime.database.reading() as session:
         in_use = model_in_use(runtime, session)
     if not in_use.is_same(own):
+        names_in_use(runtime, in_use, pool)  # Or else every image would fail, and be reported so.
         event("the model in use is not that of the settings", logging.WARNING, model=str(in_use))
 
 
