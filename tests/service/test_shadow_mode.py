@@ -5,6 +5,9 @@ from contextlib import closing
 from pydicom.uid import generate_uid
 
 from nodulecad.demo.local_service import free_port
+from nodulecad.storage import erasure
+from nodulecad.storage.database import Database
+from nodulecad.storage.tables import Study
 from tests.service.conftest import Inbox
 from tests.service.corrections import OTHER_PATIENT, changed, failures, resolve, send_list
 from tests.service.runs import reach, states
@@ -22,6 +25,16 @@ def send_scored_list(service, study, score, **fields):
     body = {"study_uid": study, "frame_of_reference_uid": "1.2.3", "patient": {"id": "P1"}}
     body |= {"systems": [{"name": "cad", "markers": markers}], **fields}
     service.http.post("/detect", json=body, params={"deliver": True, "wait": 90}).raise_for_status()
+
+
+def past_retention(service):
+    """The studies that the shortest retention would delete."""
+    database = Database(None, service.settings["data_dir"])
+    with database.reading() as session:
+        expired = erasure.next_batch(session, Study, erasure.old_studies(1e-9))
+        uids = {session.get(Study, number).uid for number in expired}
+    database.engine.dispose()
+    return uids
 
 
 def test_nothing_from_shadow_mode_is_sent_until_an_administrator_sends_it(tmp_path, pacs):
@@ -77,6 +90,8 @@ def test_nothing_from_shadow_mode_is_sent_until_an_administrator_sends_it(tmp_pa
         assert "no longer stands" in failures(service, before, "delivery")[0]["reason"]
         withheld = service.http.get("/studies", params={"delivery": "withheld"}).json()["studies"]
         assert {before, waiting, during} <= {each["study_uid"] for each in withheld}
+        service.http.post(f"/studies/{before}/acknowledge").raise_for_status()
+        assert past_retention(service) & {before, during} == {during}
 
         for study in (before, during):
             service.http.post(f"/studies/{study}/resend").raise_for_status()

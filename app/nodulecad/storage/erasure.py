@@ -100,7 +100,7 @@ def _settled_for(days: float) -> Expired:
     undelivered = exists().where(
         Report.input_id == Input.id,
         Delivery.report_id == Report.id,
-        (Delivery.status == DeliveryStatus.QUEUED) | NEEDS_ACKNOWLEDGING,
+        Delivery.status.in_((DeliveryStatus.QUEUED, DeliveryStatus.OWED)) | NEEDS_ACKNOWLEDGING,
     )
     old = Input.received_at < now() - timedelta(days)
     return old & Input.status.not_in(WAITING) & ~Input.held & ~undelivered
