@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from nodulecad.messages.marks import ct_marks
 from nodulecad.results.base import Result
 from nodulecad.results.ct import CtResult
 from nodulecad.results.radiograph import RadiographResult
 from nodulecad.results.stored import from_stored, says_the_same, to_stored
+from nodulecad.results.wording import finding_line
 from tests.support.reports import OUTLINED, SIZED
 
 IMAGE = {"series_uid": "1.2", "instance_uid": "1.2.3", "class_uid": "1.2.840.10008.5.1.4.1.1.2"}
@@ -35,6 +37,12 @@ def test_the_prose_of_a_first_release_finding_becomes_fields():
         10.5,
         "1.9",
     )
+
+
+def test_a_first_release_finding_keeps_its_score_and_is_not_called_a_readers():
+    result = from_stored(CtResult, FIRST_RELEASE)
+    assert "nodule score 0.90" in finding_line(1, result.findings[0])
+    assert 0.9 in [value for _, value, _ in ct_marks(result)[0].numbers]
 
 
 @pytest.mark.parametrize(

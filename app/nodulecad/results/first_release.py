@@ -6,6 +6,8 @@ _CATEGORY = "Lung-RADS "
 _ASSUMED = "Assumed for the risk: "
 _LOBE_ESTIMATED = "The lobe is an estimate"
 _SIDES = {"R": "right", "L": "left"}
+_UNKNOWN_SYSTEM = "(not recorded)"
+"""That release kept no names with a report, and a finding that no system made would be a reader's."""
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
@@ -19,7 +21,7 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _finding(notes: list[str], circle: dict[str, Any] | None, **fields: Any) -> dict[str, Any]:
     finding: dict[str, Any] = fields | {
-        "systems": [],
+        "systems": [_UNKNOWN_SYSTEM],
         "shown": True,
         "flags": [],
         "assumed": [],
