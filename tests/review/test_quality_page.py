@@ -16,6 +16,12 @@ def test_it_asks_for_a_key_and_shows_a_device_as_text(empty_service, page):
     page.locator("dialog input").fill(READ_KEY)
     page.keyboard.press("Enter")
     expect(page.locator(".tiles > div").first).to_have_text("Images21 out of scope")
+    page.locator("#reader").click()
+    page.locator("dialog input").fill("Maria Fernandez-Lindqvist")
+    page.keyboard.press("Enter")
+    expect(page.locator("#reader")).to_contain_text("Maria")
+    brand, tools = (page.locator(f"header.bar {part}").bounding_box() for part in (".brand", "nav"))
+    assert tools["y"] <= brand["y"] < brand["y"] + brand["height"] <= tools["y"] + tools["height"] < 50
 
     page.get_by_role("button", name="Device not recorded").click()
     expect(page.locator(".tiles strong").first).to_have_text("1")
