@@ -61,6 +61,7 @@ def test_from_stored_studies(tmp_path, monkeypatch):
         "1 partly",
     ):
         assert words in output
+    assert output.count("Those with a reader's nodule") == 3
     site = Detector(models=tmp_path / "site")
     assert list(site.operating_points.scores) == pytest.approx(sorted(normal), abs=1e-6)
     assert site.model in output

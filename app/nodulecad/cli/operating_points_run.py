@@ -57,7 +57,7 @@ def run(
     rate = settings.false_marks_per_image
     _print_change(f"Your operating point, {false_marks(rate)}", rate, normals, before, after, stored)
     for confidence, limit in (("Moderate", MODERATE_UP_TO), ("High", HIGH_UP_TO)):
-        _print_change(f"{confidence} confidence, {false_marks(limit)}", limit, normals, before, after, {})
+        _print_change(f"{confidence} confidence, {false_marks(limit)}", limit, normals, before, after, stored)
     typer.echo(
         f"\nRanges are 95% intervals. A higher threshold finds fewer nodules.\n"
         f"Wrote the model {Detector(settings.method, out, lungs=settings.lungs).model}. Commands take "

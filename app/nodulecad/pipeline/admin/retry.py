@@ -93,7 +93,10 @@ def resend(
             if listed.delivery.destination in chosen and not (listed.is_replaced or listed.report.obstacle)
         ]
         if not current:
-            raise ConflictError("The study has no report that is ready for such a destination")
+            raise ConflictError(
+                "The study has no report that is ready for such a destination, or the destination's "
+                "min_score, positive_only, max_age_days or callers leaves it out"
+            )
         for delivery in current:
             if delivery.id in earlier and _needs_starting(delivery, again=again):
                 start_delivery(runtime, session, delivery)
