@@ -130,7 +130,8 @@ def _echo(destination: Destination, settings: Settings) -> str:
     if isinstance(peer, Pacs):
         peer.echo()
         return "answers"
-    return peer.check() + ("" if settings.public_url else ". Without PUBLIC_URL, results have no link")
+    links = "" if settings.public_url else f". Without PUBLIC_URL, links go to {settings.review_address}"
+    return peer.check() + links
 
 
 def _archive(archive: Archive, settings: Settings) -> str:
