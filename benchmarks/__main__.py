@@ -20,6 +20,7 @@ PARTS = (
     "memory",
     "beside_ct",
     "backfilling",
+    "doors",
 )
 
 
@@ -30,7 +31,9 @@ def main():
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     for part in options.parts or PARTS:
-        if part in ("receiving", "backfilling") and not options.isolated:  # Orthanc binds every interface.
+        if (
+            part in ("receiving", "backfilling", "doors") and not options.isolated
+        ):  # Orthanc binds every interface.
             again = [sys.executable, "-m", "benchmarks", part, "--scale", str(options.scale), "--isolated"]
             subprocess.run([*own_network(), *again], check=True)
             continue

@@ -5,28 +5,23 @@ from contextlib import closing
 
 import numpy as np
 import pydicom
-from pydicom.uid import generate_uid
 
 from benchmarks import workload
 from benchmarks.fault_run import children_of
 from benchmarks.memory import megabytes
 from nodulecad.demo.local_pacs import LocalPacs
-from tests.support.dicom_files import save
 from tests.support.environment import SHARED_DATA
 from tests.support.service import Service, eventually
 
 RADIOGRAPHS = 30
+PATIENCE_SECONDS = 600
+"""For one scan. Scans have the lowest priority, so on a busy machine they take many times as long."""
 
 
 def push_scan(service, slices, folder):
     """LIDC-IDRI-0003, as a new study."""
-    study, series = generate_uid(), generate_uid()
-    for image in slices:
-        image.StudyInstanceUID, image.SeriesInstanceUID = study, series
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid()
-    files = [save(image, folder / f"{number}.dcm") for number, image in enumerate(slices)]
-    workload.push(service.settings["dicom_port"], files, offer="-xu")
-    return study
+    workload.push(service.settings["dicom_port"], workload.as_new_study(slices, folder), offer="-xu")
+    return slices[0].StudyInstanceUID
 
 
 def waiting(service, studies):
@@ -66,18 +61,22 @@ def measure(folder, scale):
             studies = [push_scan(service, slices, folder) for _ in range(count + 2)]
         service.settings |= {"workers": 1, "destinations": [pacs.destination, for_scans]}
         with service:
-            eventually(lambda: ct_pacs.received.qsize(), 120)
+            eventually(lambda: ct_pacs.received.qsize(), PATIENCE_SECONDS)
+            with_scan_process = len(children_of(service.process.pid))
             start, at_start = time.perf_counter(), waiting(service, studies)
             waits = radiograph_waits(service, pacs, files)
             yield f"WORKERS=1, {at_start} to {waiting(service, studies)} scans waiting: {waits}"
-            most = 0
-            while waiting(service, studies) and time.perf_counter() - start < 60 * count:
-                most = max(most, resident_mb(service))
+            sizes = []
+
+            def is_done():
+                sizes.append(resident_mb(service))
                 time.sleep(1)
+                return not waiting(service, studies)
+
+            eventually(is_done, PATIENCE_SECONDS * len(studies))
             seconds = (time.perf_counter() - start) / at_start
             yield f"{len(slices)} slices, searched and measured: {seconds:.1f} s a scan"
             assert not service.http.get("/failures").json()["failures"]
-            children = len(children_of(service.process.pid))
-            eventually(lambda: len(children_of(service.process.pid)) < children)
-            yield f"resident: at most {most} MB, and {resident_mb(service)} MB once the scans are done"
+            eventually(lambda: len(children_of(service.process.pid)) < with_scan_process)
+            yield f"resident: at most {max(sizes)} MB, and {resident_mb(service)} MB once the scans are done"
             yield f"no scan waiting: {radiograph_waits(service, pacs, files)}"

@@ -29,11 +29,11 @@ def command(*arguments):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def thin_series(source, folder):
-    """The real series over the same length in 500 slices, each a copy of the nearest, still in JPEG-LS."""
+def thin_series(source, folder, count=SLICES):
+    """The real series over the same length in so many slices, each the nearest's copy, still in JPEG-LS."""
     slices = sorted(map(dcmread, source.iterdir()), key=lambda each: each.ImagePositionPatient[2])
     heights = [float(each.ImagePositionPatient[2]) for each in slices]
-    for index, z in enumerate(np.linspace(heights[0], heights[-1], SLICES)):
+    for index, z in enumerate(np.linspace(heights[0], heights[-1], count)):
         nearest = slices[np.abs(np.subtract(heights, z)).argmin()]
         nearest.ImagePositionPatient[2] = round(z, 3)
         nearest.SOPInstanceUID = f"1.2.3.{index}"

@@ -68,6 +68,16 @@ def post_with_httpx(url, tls, message, *, signed):
     httpx.post(url, content=message["body"], headers=headers, verify=tls, trust_env=False).raise_for_status()
 
 
+def fhir_sink():
+    """It accepts any bundle, and adds none of a real server's time."""
+
+    def answer(_method, _path, _headers, body):
+        stored = [{"response": {"status": "201"}} for _ in json.loads(body)["entry"]]
+        return 200, {}, [json.dumps({"type": "transaction-response", "entry": stored}).encode()]
+
+    return HttpPeer(answer)
+
+
 def measure(count):
     said, tls = statement(), ssl.create_default_context()
     (oru,), bundle = write_hl7(said, Addressing()), write_fhir(said)
@@ -80,9 +90,7 @@ def measure(count):
             held = seconds_held_by_silence(send, oru)
             yield f"{name}: held {held} by a silent RIS, with a limit of {TIMEOUT_SECONDS} s"
 
-    stored = [{"response": {"status": "201"}} for _ in json.loads(bundle["body"])["entry"]]
-    response = json.dumps({"type": "transaction-response", "entry": stored}).encode()
-    with closing(HttpPeer(lambda *_: (200, {}, [response]))) as fhir, closing(Hook()) as hook:
+    with closing(fhir_sink()) as fhir, closing(Hook()) as hook:
         ours = {
             "FHIR": FhirServer(url=fhir.url, timeout_seconds=30, tls=tls),
             "webhook": WebhookReceiver(url=hook.url, timeout_seconds=30, tls=tls, secret=SECRET),

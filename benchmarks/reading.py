@@ -12,6 +12,9 @@ from nodulecad.settings import Settings, usable_cores
 from tests.support.dicom_files import to_bytes
 from tests.support.service import Service
 
+FEWEST_WAITING = 250
+"""Fewer are analysed before the calls have been timed."""
+
 
 def marker_times(service, stored):
     rng = random.Random(0)
@@ -59,7 +62,7 @@ def measure(folder, scale):
     with service:
         yield f"POST /detect, two CT lists of 50 markers: {workload.spread(list_times(service))}"
         idle = np.median(detect_times(service))
-    waiting = round(1000 * scale)
+    waiting = max(round(1000 * scale), FEWEST_WAITING)
     service.settings["workers"] = 0
     side = 2048 if scale <= 1 else 1024  # 10,000 of the larger would take 80 GB.
     with service:

@@ -1,5 +1,6 @@
 """Two worker processes against one, on PostgreSQL, each working off the same backlog."""
 
+import math
 import os
 import shutil
 from contextlib import ExitStack, closing
@@ -38,7 +39,7 @@ def rate(folder, postgres, files, workers, count):
 
 def measure(folder, scale):
     files, count = workload.radiograph_files(folder / "images"), round(100 * max(scale, 1))
-    rounds = 7 if scale <= 1 else 1  # Short runs differ by a fifth from one to the next.
+    rounds = math.ceil(7 * scale) if scale <= 1 else 1  # Short runs differ by a fifth from one to the next.
     with closing(Postgres()) as postgres:
         rates = np.array(
             [[rate(folder / str(n), postgres, files, n, n * count) for n in (1, 2)] for _ in range(rounds)]

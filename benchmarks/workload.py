@@ -65,12 +65,21 @@ def ct_files(folder, count):
     return files
 
 
-def push(port, files, count=None, offer="-xe"):
+def as_new_study(images, folder):
+    """The files of one series, under new UIDs."""
+    study, series = generate_uid(), generate_uid()
+    for image in images:
+        image.StudyInstanceUID, image.SeriesInstanceUID = study, series
+        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid()
+    return [save(image, folder / f"{number}.dcm") for number, image in enumerate(images)]
+
+
+def push(port, files, count=None, offer="-xe", calling="STORESCU"):
     """Seconds that DCMTK takes on one association. With a count it sends that many, each as a new study."""
     fresh = [] if count is None else ["+IR", 1, "+IS", 1]
     files = files if count is None else [files[number % len(files)] for number in range(count)]
     start = time.perf_counter()
-    dcmtk("storescu", "-R", offer, *fresh, "-aec", "NODULECAD", "127.0.0.1", port, *files)
+    dcmtk("storescu", "-R", offer, *fresh, "-aet", calling, "-aec", "NODULECAD", "127.0.0.1", port, *files)
     return time.perf_counter() - start
 
 
