@@ -45,8 +45,8 @@ def scenes(torch, monkeypatch):
     """Sixteen scenes, without overlays or other equipment's look."""
     from nodulecad.training.radiograph.networks import scenes
 
-    monkeypatch.setattr(scenes, "_with_other_equipment", lambda dice, pictures: pictures)
-    stage = scenes.Stage([field(), field(spot=0)], NoduleSimulator(None), scenes=0, real_share=0.5, seed=0)
+    monkeypatch.setattr(scenes, "with_other_equipment", lambda dice, pictures, noisy_share: pictures)
+    stage = scenes.SceneStock([field(), field(spot=0)], NoduleSimulator(None), scenes=0, real_share=0.5, seed=0)
     stage._rises.zero_()
     stage._simulated.zero_()
     return stage.draw(np.random.default_rng(0), 16)

@@ -88,6 +88,7 @@ def network(
     from nodulecad.datasets import read_dataset
     from nodulecad.model_files import model_file
     from nodulecad.training.radiograph.networks import lesions
+    from nodulecad.training.radiograph.networks.publishing import FLOAT_FILE
     from nodulecad.training.radiograph.shipped import lesion_fields
     from nodulecad.training.radiograph.simulation import NoduleSimulator
     from nodulecad.training.radiograph.thresholds import measure_operating_points
@@ -95,7 +96,7 @@ def network(
     out.mkdir(parents=True, exist_ok=True)
     fields, simulator = lesion_fields(data, large, out, work), NoduleSimulator(data / "ct_nodules")
     plan = lesions.Plan(steps=steps, batch=batch, seed=seed)
-    weights = start and model_file(lesions.FLOAT_FILE, start)
+    weights = start and model_file(FLOAT_FILE, start)
     lesions.train_lesions(fields, simulator, weights, out, work, plan)
     measure_operating_points(Method.NETWORK, read_dataset(data / "nih", "calibration"), out)
     typer.echo(f"Wrote the network and its operating points to {out}")
@@ -122,6 +123,7 @@ def fine_tune(
     from nodulecad.model_files import model_file
     from nodulecad.training.radiograph.fields import read_fields
     from nodulecad.training.radiograph.networks import lesions
+    from nodulecad.training.radiograph.networks.publishing import FLOAT_FILE
     from nodulecad.training.radiograph.simulation import NoduleSimulator
     from nodulecad.training.radiograph.thresholds import measure_operating_points, set_aside_normals
 
@@ -131,7 +133,7 @@ def fine_tune(
     typer.echo(
         f"Training on {len(fields)} images, {boxed} with boxes; {len(normals)} normal ones set the thresholds"
     )
-    weights = model_file(lesions.FLOAT_FILE, start)
+    weights = model_file(FLOAT_FILE, start)
     plan = lesions.Plan(steps=steps, batch=4, seed=seed)
     lesions.train_lesions(fields, NoduleSimulator(ct_nodules), weights, out, work or out / "work", plan)
     measure_operating_points(Method.NETWORK, normals, out)

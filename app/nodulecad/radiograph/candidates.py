@@ -17,5 +17,10 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.scores)
 
+    @property
+    def circles(self) -> NDArray[np.float64]:
+        """(n, 3): x, y and diameter."""
+        return np.column_stack([self.centres, self.diameters])
+
     def take(self, which: NDArray[np.intp] | NDArray[np.bool_]) -> "Candidates":
         return Candidates(self.centres[which], self.diameters[which], self.scores[which])

@@ -27,13 +27,18 @@ _CHECKPOINT_EVERY = 1000 if DEVICE.type == "cuda" else 50
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """One stage of training. It goes on from ``checkpoint`` where that file exists."""
+    """One stage of training. It goes on from ``checkpoint`` where that file exists.
+
+    Attributes:
+        halfway: Where to keep the averaged weights as they are after half of the steps.
+    """
 
     checkpoint: Path
     steps: int
     learning_rate: float
     seed: int
     weight_decay: float = 0.02
+    halfway: Path | None = None
 
 
 def bfloat16() -> torch.autocast:
@@ -85,6 +90,8 @@ def fit(network: nn.Module, loss: Loss, run: Run) -> None:
         blend(averaged, current, step)
         # Reading the loss would make each step wait for the GPU.
         losses.append(value.detach())
+        if run.halfway and step == run.steps // 2:
+            _save(run.halfway, average.state_dict())
         if step % _CHECKPOINT_EVERY == 0 or step == run.steps:
             _save(
                 run.checkpoint,

@@ -23,13 +23,13 @@ def input_planes(picture: Picture, top: float) -> NDArray[np.float32]:
     """
     rows, columns = picture.shape
     planes = np.empty((4, rows, columns), np.float32)
-    planes[0], planes[1] = (_contrast(picture, sigma, floor) for sigma, floor in CONTRASTS)
+    planes[0], planes[1] = (local_contrast(picture, sigma, floor) for sigma, floor in CONTRASTS)
     planes[2] = np.abs(np.arange(columns) - (columns - 1) / 2) * 8 / FIELD_PX - 2
     planes[3] = (np.arange(rows)[:, np.newaxis] + top) * 4 / FIELD_PX - 2
     return planes
 
 
-def _contrast(picture: Picture, sigma: float, floor: float) -> Picture:
+def local_contrast(picture: Picture, sigma: float, floor: float) -> Picture:
     """Local normalisation, with a floor that keeps noise in flat parts from being raised to a rib's level."""
     detail = picture - blur(picture, sigma)
     return np.asarray(detail / np.sqrt(blur(detail * detail, sigma) + np.float32(floor**2)), np.float32)

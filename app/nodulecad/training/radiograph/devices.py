@@ -21,18 +21,24 @@ def add_devices(rng: np.random.Generator, picture: Picture, lesions: NDArray[np.
         radius = float(np.exp(rng.uniform(np.log(3), np.log(12 if rng.random() < 0.8 else 28))))
         if (np.hypot(*(lesions[:, :2] - (x, y)).T) < lesions[:, 2] / 2 + 2 * radius + 4).any():
             continue
-        angle, side = rng.uniform(0, 360), 2 * round(4 * radius) + 1
-        to_canvas = (
-            translation(_MIDDLE, _MIDDLE)
-            @ scaling(_RADIUS / radius)
-            @ rotation(angle)
-            @ scaling(1, rng.uniform(1, 1.35))
-            @ translation(-side / 2, -side / 2)
-        )
-        shadow = cv2.GaussianBlur(resample(_device(rng), to_canvas, (side, side), fill=0.0), (0, 0), 0.5)
-        add_shadow(picture, np.asarray(shadow), x, y, rng.uniform(0.17, 0.8), rng.uniform(1.05, 1.3))
-        if rng.random() < 0.5:
-            _add_lead(rng, picture, x, y)
+        add_device(rng, picture, x, y, radius, least_contrast=0.17)
+
+
+def add_device(
+    rng: np.random.Generator, picture: Picture, x: float, y: float, radius: float, least_contrast: float
+) -> None:
+    angle, side = rng.uniform(0, 360), 2 * round(4 * radius) + 1
+    to_canvas = (
+        translation(_MIDDLE, _MIDDLE)
+        @ scaling(_RADIUS / radius)
+        @ rotation(angle)
+        @ scaling(1, rng.uniform(1, 1.35))
+        @ translation(-side / 2, -side / 2)
+    )
+    shadow = cv2.GaussianBlur(resample(_device(rng), to_canvas, (side, side), fill=0.0), (0, 0), 0.5)
+    add_shadow(picture, np.asarray(shadow), x, y, rng.uniform(least_contrast, 0.8), rng.uniform(1.05, 1.3))
+    if rng.random() < 0.5:
+        _add_lead(rng, picture, x, y)
 
 
 def _device(rng: np.random.Generator) -> Picture:

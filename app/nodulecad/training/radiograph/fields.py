@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from nodulecad.radiograph.chest import find_chest
 from nodulecad.radiograph.geometry import Affine, magnification, resample, scaling, transform
 from nodulecad.radiograph.image import Picture
 from nodulecad.radiograph.lung_fields import LUNGS_SIZE, Lungs
+from nodulecad.radiograph.network.close_ups import FINE_PX
 from nodulecad.radiograph.network.planes import FIELD_PX
 from nodulecad.radiograph.network.thorax import search_region
 from nodulecad.radiograph.network.tone import usual_tone
@@ -33,6 +35,7 @@ class Field:
 
     Attributes:
         levels: (416, 416).
+        packed_fine: The same at (768, 768), for ``unpack``.
         lesions: (n, 3): x, y and diameter in field mm of the real lesions whose place is known.
         cleared: The same for what is known to be no lesion.
         complete: There is no other lesion, so everything else may be learnt as normal.
@@ -42,6 +45,7 @@ class Field:
     name: str
     patient: str
     levels: NDArray[np.uint8]
+    packed_fine: NDArray[np.uint8]
     lungs: Lungs
     lesions: NDArray[np.float64]
     cleared: NDArray[np.float64]
@@ -52,8 +56,14 @@ class Field:
         """The picture, and how far each of its pixels is lung."""
         shape = FIELD_PX, FIELD_PX
         levels = cv2.resize(self.levels.astype(np.float32), shape, interpolation=cv2.INTER_CUBIC)
-        picture = np.asarray(levels / LEVELS_PER_GREY + BLACK, np.float32)
-        return picture, resample(self.lungs > 0, scaling(LUNGS_SIZE / FIELD_PX), shape)
+        return to_grey(levels), resample(self.lungs > 0, scaling(LUNGS_SIZE / FIELD_PX), shape)
+
+    def in_fine_detail(self) -> Picture:
+        return to_grey(unpack(self.packed_fine).astype(np.float32))
+
+
+def to_grey(levels: NDArray[Any]) -> Picture:
+    return np.asarray(levels / LEVELS_PER_GREY + BLACK, np.float32)
 
 
 def read_fields(
@@ -75,6 +85,7 @@ def read_fields(
             name=case.name,
             patient=case.patient,
             levels=unpack(parts["picture"]),
+            packed_fine=parts["fine"],
             lungs=unpack(parts["lungs"]),
             lesions=_circles(case.boxes, parts["from_stored"]),
             cleared=_circles((cleared or {}).get(case.name, ()), parts["from_stored"]),
@@ -95,10 +106,11 @@ def _field_parts(models: Path | None, case: Case) -> Parts:
         chest = find_chest(case.read(), models)
     except NotAnalysableError:
         return {}
-    picture = usual_tone(chest.sample(STORED_PX), search_region(chest.lungs))
+    picture, fine = (usual_tone(chest.sample(px), search_region(chest.lungs)) for px in (STORED_PX, FINE_PX))
     origin, *axes = chest.from_stored([(0, 0), (1, 0), (0, 1)])
     return {
         "picture": pack((picture - BLACK) * LEVELS_PER_GREY, quality=94),
+        "fine": pack((fine - BLACK) * LEVELS_PER_GREY, quality=96),
         "lungs": pack(chest.lungs),
         "from_stored": np.vstack([np.column_stack([*(axes - origin), origin]), (0, 0, 1)]),
     }

@@ -14,6 +14,7 @@ from nodulecad.radiograph.network.planes import FIELD_PX, MM_PER_PX, STRIDE
 from nodulecad.training.fitting import DEVICE, tensor
 from nodulecad.training.radiograph.fields import BLACK, LEVELS_PER_GREY, Field
 from nodulecad.training.radiograph.networks.batch_filters import batch_planes, blur
+from nodulecad.training.radiograph.networks.equipment import BatchDice, with_other_equipment
 from nodulecad.training.radiograph.overlays import draw_overlays
 from nodulecad.training.radiograph.simulation import NoduleSimulator
 
@@ -22,6 +23,7 @@ ROWS, COLUMNS = 320, 352
 _MOST_OVERLAYS = 14
 """For each field. One takes 147 kB."""
 
+_NOISY_SHARE = 0.65
 _DISEASED_WEIGHT = 1.6
 _LARGEST_GRAFT_PX = 50
 
@@ -48,25 +50,7 @@ class Scenes:
         return batch_planes(self.pictures, self.tops)
 
 
-class Dice:
-    """Random numbers on the training device, by default one for each picture of a batch."""
-
-    def __init__(self, rng: np.random.Generator, batch: int) -> None:
-        self.rng = rng
-        self.generator = torch.Generator(DEVICE).manual_seed(int(rng.integers(2**62)))
-        self._batch = batch
-
-    def normal(self, spread: float, shape: Sequence[int] = (1, 1, 1)) -> Tensor:
-        return spread * torch.randn(self._batch, *shape, generator=self.generator, device=DEVICE)
-
-    def uniform(self, low: float, high: float) -> Tensor:
-        return low + (high - low) * torch.rand(self._batch, 1, 1, 1, generator=self.generator, device=DEVICE)
-
-    def chance(self, share: float) -> Tensor:
-        return self.uniform(0, 1) < share
-
-
-class Stage:
+class SceneStock:
     """Holds the fields and their overlays on the training device, and draws scenes from them.
 
     Args:
@@ -91,12 +75,12 @@ class Stage:
         self._points = tensor(np.indices((ROWS, COLUMNS))[::-1] + 0.5)
 
     def draw(self, rng: np.random.Generator, batch: int) -> Scenes:
-        dice = Dice(rng, batch)
+        dice = BatchDice(rng, batch)
         scenes, rises = self._view(dice)
         scenes = _with_grafts(_with_borrowed_texture(dice, scenes), self._points)
-        return replace(scenes, pictures=_with_other_equipment(dice, scenes.pictures + rises))
+        return replace(scenes, pictures=with_other_equipment(dice, scenes.pictures + rises, _NOISY_SHARE))
 
-    def _view(self, dice: Dice) -> tuple[Scenes, Tensor]:
+    def _view(self, dice: BatchDice) -> tuple[Scenes, Tensor]:
         """Random fields, moved and bent a little, and what their overlays add to them."""
         chosen = torch.searchsorted(self._shares, dice.uniform(0, 1).flatten()).clamp(max=len(self._tops) - 1)
         count = self._rises.shape[1]
@@ -118,7 +102,7 @@ class Stage:
 class _Warp:
     """From each scene into its field: a bend, a shift, a stretch that may mirror, and a turn."""
 
-    def __init__(self, dice: Dice, tops: Tensor, points: Tensor) -> None:
+    def __init__(self, dice: BatchDice, tops: Tensor, points: Tensor) -> None:
         self._bend = functional.interpolate(dice.normal(3, (2, 6, 6)), (ROWS, COLUMNS), mode="bicubic")
         self._zoom, stretch = dice.normal(0.07).exp(), dice.normal(0.06).exp()
         self._wide = self._zoom * stretch * torch.where(dice.chance(0.5), -1, 1)
@@ -146,7 +130,7 @@ class _Warp:
         return torch.cat([centres, circles[..., 2:] / self._zoom[:, 0] * inside], dim=2)
 
 
-def _with_borrowed_texture(dice: Dice, scenes: Scenes) -> Scenes:
+def _with_borrowed_texture(dice: BatchDice, scenes: Scenes) -> Scenes:
     """The next scene lends its ribs and vessels, so that no field can be learnt by heart."""
     both_plain = scenes.complete & scenes.complete.roll(1, 0)
     share = blur(scenes.lungs * scenes.lungs.roll(1, 0), 4) * dice.uniform(0, 0.7) * both_plain
@@ -173,22 +157,6 @@ def _with_grafts(scenes: Scenes, points: Tensor) -> Scenes:
     graft = functional.interpolate(blend, scale_factor=4, mode="bilinear") * (detail.roll(2, 0) - detail)
     real = torch.where(takes, given[:, : scenes.real.shape[1]], scenes.real)
     return replace(scenes, pictures=scenes.pictures + graft, real=real)
-
-
-def _with_other_equipment(dice: Dice, pictures: Tensor) -> Tensor:
-    """Another tone curve, uneven exposure, sharpening or blurring at two scales, and noise."""
-    offset, gamma = dice.uniform(0.3, 0.7), dice.normal(0.4).exp()
-    black, white = offset**gamma, (1 + offset) ** gamma
-    pictures = ((pictures + offset).clamp(min=0.01) ** gamma - black) / (white - black)
-    pictures = pictures + functional.interpolate(
-        dice.normal(0.03, (1, 3, 3)), (ROWS, COLUMNS), mode="bicubic"
-    )
-    for sigmas, least in (((0.7, 1.0, 1.5, 2.5), -0.5), ((4.0, 8.0, 16.0, 32.0), -0.25)):
-        gain = dice.uniform(least, 1.0) * dice.chance(0.45)
-        pictures = pictures + gain * (pictures - blur(pictures, float(dice.rng.choice(sigmas))))
-    # Noise that was added before the picture was shrunk or processed is blurred.
-    noise = blur(dice.normal(1, (1, ROWS, COLUMNS)), float(dice.rng.choice((0.3, 0.45, 0.6, 0.9))))
-    return pictures + noise / noise.std() * 0.04 * dice.uniform(0, 1) ** 2 * dice.chance(0.65)
 
 
 def _as_grid(points: Tensor) -> Tensor:
