@@ -19,18 +19,18 @@ from nodulecad.evaluation.boxes import HitRule
 from nodulecad.evaluation.radiographs import match
 from nodulecad.image_files import read_radiograph_file
 from nodulecad.model_files import model_file
+from nodulecad.radiograph.chest import mask_at
 from nodulecad.radiograph.detection import Detector
 from nodulecad.radiograph.geometry import magnification, resample, rotation, scaling, transform, translation
 from nodulecad.radiograph.image import Radiograph
 from nodulecad.radiograph.markers import Method
 from nodulecad.radiograph.network.method import NetworkMethod
-from nodulecad.radiograph.network.planes import MM_PER_PX
 from nodulecad.radiograph.operating_points import OperatingPoints
 from nodulecad.training.radiograph.fields import read_fields
 from nodulecad.training.radiograph.image_lists import read_listed
-from nodulecad.training.radiograph.lesion_placing import LesionPlacer
 from nodulecad.training.radiograph.marking import mark_cases
 from nodulecad.training.radiograph.simulation import NoduleSimulator
+from nodulecad.training.radiograph.trials import draw_trials
 
 SIDE = 1024
 TURN = translation(SIDE / 2, SIDE / 2) @ rotation(7) @ translation(-SIDE / 2, -SIDE / 2)
@@ -97,21 +97,16 @@ def simulated(cases, options):
     """One simulated lesion at a time in the normal images: sensitivity by size, and what scores mean."""
     method, simulator = NetworkMethod(options.models), NoduleSimulator(options.data / "ct_nodules")
     points = OperatingPoints.load(model_file("network.operating-points.json", options.models))
-    rng, lesions, marks = np.random.default_rng(1), [], []
-    for field in 4 * read_fields([case for case in cases if not case.boxes], options.models):
-        plain, lungs = field.at_network_size()
-        image, drawn = LesionPlacer(plain, lungs, simulator).draw(rng, 1, field.lesions)
-        if not len(drawn):
-            continue
-        ((x, y, size),) = drawn * MM_PER_PX
-        found = method.find_logits(image, field.lungs)
-        scores, hits = (
-            1 / (1 + np.exp(-found.scores)),
-            np.hypot(*(found.centres - (x, y)).T) < max(size / 2, 5),
-        )
+    lesions, marks = [], []
+    fields = read_fields([case for case in cases if not case.boxes], options.models)
+    for trial in draw_trials(4 * fields, simulator, seed=1):
+        found, hits = trial.run(method)
+        scores, size = 1 / (1 + np.exp(-found.scores)), trial.lesion[2]
         shown = hits & (points.false_marks(scores) <= 0.5)
         error = abs(found.diameters[shown][0] / size - 1) if shown.any() else np.nan
-        lesions.append((size, shown.sum(), error, lungs[int(y / MM_PER_PX), int(x / MM_PER_PX)] < 0.5))
+        lesions.append(
+            (size, shown.sum(), error, not mask_at(trial.field.lungs > 0, trial.lesion[None, :2])[0])
+        )
         marks += zip(scores, hits, strict=True)
     sizes, counts, errors, hidden = np.array(lesions).T
     groups = {

@@ -1,5 +1,6 @@
 """The shipped models on real pictures."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -181,6 +182,16 @@ def test_scale_space_weights_that_are_not_numbers_are_refused(tmp_path):
     np.savez(tmp_path / "scale-space.npz", **arrays)
     with pytest.raises(ConfigurationError, match="does not hold"):
         Detector(Method.SCALE_SPACE, tmp_path, rated=False)
+
+
+def test_a_site_s_network_gets_no_second_look_but_the_one_beside_it(tmp_path, detector, pixels):
+    def scores(folder):
+        return [marker.score for marker in Detector(models=folder).detect(as_radiograph(pixels)).markers]
+
+    shutil.copy(shipped_folder("models") / "network.onnx", tmp_path)
+    alone = scores(tmp_path)
+    shutil.copy(shipped_folder("models") / "network.second-look.onnx", tmp_path)
+    assert alone != scores(tmp_path) == scores(None)
 
 
 def test_both_methods_ship_and_the_weights_are_small(detector):

@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 from nodulecad.cli.main import app
 from nodulecad.datasets import read_dataset
 from nodulecad.errors import InvalidInputError
-from nodulecad.model_files import run_network
+from nodulecad.model_files import model_file, run_network
 from nodulecad.radiograph.detection import Detector
+from nodulecad.radiograph.network.method import SECOND_LOOK_FILE
 from nodulecad.training.radiograph.simulation import NoduleSimulator
 from nodulecad.training.radiograph.thresholds import set_aside_normals
 
@@ -74,16 +75,18 @@ def test_the_chest_command_writes_both_networks(torch, small_data, tmp_path):
 
 
 def test_the_network_command_writes_a_model_that_detects(torch, small_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("nodulecad.training.radiograph.networks.lesions._CALIBRATION_DRAWS", 3)
+    monkeypatch.setattr("nodulecad.training.radiograph.networks.publishing._MOST_TRIALS", 3)
+    monkeypatch.setattr("nodulecad.parallel.cpu_count", lambda: 1)
     options = "--out", tmp_path, "--work", tmp_path / "work", "--steps", 2, "--batch", 2
     run("train", "network", small_data, *options)
     detection = Detector(models=tmp_path).detect(read_dataset(small_data / "nih")[0].read())
     assert detection.model != Detector().model
+    assert (tmp_path / SECOND_LOOK_FILE).is_file()
     assert all(0 <= marker.score <= 1 for marker in detection.markers)
 
 
 def test_a_site_fine_tunes_on_its_own_boxes(torch, shared_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("nodulecad.training.radiograph.networks.lesions._CALIBRATION_DRAWS", 10)
+    monkeypatch.setattr("nodulecad.training.radiograph.networks.publishing._MOST_TRIALS", 10)
     monkeypatch.setattr("nodulecad.training.radiograph.thresholds._FEWEST_NORMALS", 2)
     cases = read_dataset(shared_data / "nih", "valid")
     boxed, normal = [case for case in cases if case.boxes][:2], [case for case in cases if not case.boxes][:6]
@@ -102,6 +105,7 @@ def test_a_site_fine_tunes_on_its_own_boxes(torch, shared_data, tmp_path, monkey
         Detector(models=folder).detect(boxed[0].read()) for folder in (None, tmp_path / "models")
     )
     assert after.model != before.model
+    assert (tmp_path / "models" / SECOND_LOOK_FILE).read_bytes() == model_file(SECOND_LOOK_FILE).read_bytes()
     assert any(np.hypot(m.x - before.markers[0].x, m.y - before.markers[0].y) < 20 for m in after.markers[:3])
 
 

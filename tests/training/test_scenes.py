@@ -2,42 +2,14 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
-from nodulecad.radiograph.chest import FIELD_MM
 from nodulecad.radiograph.network.planes import STRIDE, input_planes
 from nodulecad.training.radiograph import devices
-from nodulecad.training.radiograph.fields import BLACK, LEVELS_PER_GREY, STORED_PX, Field
 from nodulecad.training.radiograph.lesion_placing import LesionPlacer
 from nodulecad.training.radiograph.simulation import NoduleSimulator
-
-SPOT_MM = (110.0, 150.0)
-NO_CIRCLES = np.empty((0, 3))
-
-
-def field(spot=0.5, grey=0.3):
-    """Two plain lungs, and a spot in the right one."""
-    lungs = np.zeros((256, 256), np.uint8)
-    lungs[40:200, 30:115], lungs[40:200, 140:225] = 1, 2
-    y, x = (np.indices((STORED_PX, STORED_PX)) + 0.5) * FIELD_MM / STORED_PX
-    picture = grey + spot * np.exp(-((x - SPOT_MM[0]) ** 2 + (y - SPOT_MM[1]) ** 2) / 30)
-    return Field(
-        name="a",
-        patient="a",
-        levels=((picture - BLACK) * LEVELS_PER_GREY).round().astype(np.uint8),
-        lungs=lungs,
-        lesions=np.array([[*SPOT_MM, 12.0]]) if spot else NO_CIRCLES,
-        cleared=NO_CIRCLES,
-        complete=not spot,
-        diseased=False,
-    )
-
-
-def centre_of(rise):
-    moments = cv2.moments(np.maximum(rise, 0))
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+from tests.support.drawn_fields import NO_CIRCLES, centre_of, field
 
 
 @pytest.fixture
@@ -46,7 +18,9 @@ def scenes(torch, monkeypatch):
     from nodulecad.training.radiograph.networks import scenes
 
     monkeypatch.setattr(scenes, "with_other_equipment", lambda dice, pictures, noisy_share: pictures)
-    stage = scenes.SceneStock([field(), field(spot=0)], NoduleSimulator(None), scenes=0, real_share=0.5, seed=0)
+    stage = scenes.SceneStock(
+        [field(), field(spot=0)], NoduleSimulator(None), scenes=0, real_share=0.5, seed=0
+    )
     stage._rises.zero_()
     stage._simulated.zero_()
     return stage.draw(np.random.default_rng(0), 16)

@@ -20,7 +20,7 @@ def lesion_fields(data: Path, large: Path | None, models: Path, work: Path) -> l
     listed = read_listed(data, large, "train")
     cases = [image.case for image in listed if image.frontal]
     cleared = {image.case.name: image.cleared for image in listed}
-    fields = read_fields(cases, models, cache=work / "fields", cleared=cleared)
+    fields = read_fields(cases, models, cache=work / "fine-fields", cleared=cleared)
     repeats = {image.case.name: _repeats(image) for image in listed}
     return [field for field in fields for _ in range(repeats[field.name])]
 
