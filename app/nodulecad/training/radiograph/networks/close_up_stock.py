@@ -54,7 +54,10 @@ class CloseUpStock:
         """The network's input, and for each close-up 1 if it is of a lesion."""
         chosen = [self._sights[row] for row in self._cumulative[:-1].searchsorted(rng.random(batch))]
         circles = np.array([_jittered(rng, sight.circle) for _, sight in chosen])
-        pictures = [self._picture(rng, *each, circle) for each, circle in zip(chosen, circles, strict=True)]
+        pictures = [
+            self._picture(rng, index, sight, circle)
+            for (index, sight), circle in zip(chosen, circles, strict=True)
+        ]
         seen = with_other_equipment(BatchDice(rng, batch), tensor(np.array(pictures)[:, None]), _NOISY_SHARE)
         return batch_close_up_planes(seen, circles), tensor([sight.sort.is_lesion for _, sight in chosen])
 
