@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from nodulecad.radiograph.candidates import Candidates
 from nodulecad.radiograph.chest import FIELD_MM, mask_at
-from nodulecad.radiograph.lung_fields import Lungs
+from nodulecad.radiograph.lung_fields import Lungs, convex_hull
 from nodulecad.radiograph.network.peaks import MASS_MM
 
 
@@ -29,7 +29,7 @@ def in_thorax(found: Candidates, lungs: Lungs) -> NDArray[np.bool_]:
 def _around(lungs: Lungs, below_mm: float, margin_mm: float) -> NDArray[np.bool_]:
     """The lungs' convex hull, drawn out downwards and then on all sides."""
     px_per_mm = lungs.shape[0] / FIELD_MM
-    hull = cv2.convexHull(cv2.findNonZero(lungs))
+    hull = convex_hull(lungs)
     lowered = hull + np.array([0, round(below_mm * px_per_mm)], np.int32)
     region = cv2.fillConvexPoly(np.zeros_like(lungs), cv2.convexHull(np.concatenate([hull, lowered])), (1,))
     margin = 2 * round(margin_mm * px_per_mm) + 1
