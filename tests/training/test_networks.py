@@ -157,3 +157,15 @@ def test_a_halved_network_is_half_the_size_and_still_runs_and_loads(torch, tmp_p
     np.testing.assert_allclose(run_network(half, planes), run_network(whole, planes), atol=2e-3)
     load_exported(loaded, half)
     torch.testing.assert_close(loaded.weight, network.weight, atol=1e-4, rtol=0)
+
+
+def test_a_network_with_equal_weights_loads_from_its_export(torch, tmp_path):
+    from nodulecad.training.fitting import export, load_exported
+
+    network, loaded = (
+        torch.nn.Sequential(torch.nn.Conv2d(2, 2, 1), torch.nn.Conv2d(2, 2, 1)) for _ in range(2)
+    )
+    network[1].load_state_dict(network[0].state_dict())
+    export(network, (2, 4, 4), tmp_path / "twins.onnx")
+    load_exported(loaded, tmp_path / "twins.onnx")
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict())

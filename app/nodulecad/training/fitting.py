@@ -138,7 +138,14 @@ def export(network: nn.Module, shape: tuple[int, int, int], file: Path) -> None:
 
 
 def load_exported(network: nn.Module, file: Path) -> None:
-    stored = {w.name: torch.tensor(onnx.numpy_helper.to_array(w)) for w in onnx.load(file).graph.initializer}
+    graph = onnx.load(file).graph
+    stored = {
+        weights.name: torch.tensor(onnx.numpy_helper.to_array(weights)) for weights in graph.initializer
+    }
+    # The exporter stores equal weights once, such as two biases that are only ever added together.
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]]
     counters = {name: count for name, count in network.state_dict().items() if "num_batches" in name}
     network.load_state_dict(stored | counters)
 
