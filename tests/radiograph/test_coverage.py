@@ -13,7 +13,13 @@ from nodulecad.radiograph.lung_fields import bounds
 from nodulecad.radiograph.pictures import from_array
 from tests.support.chests import CLIPPED_ANGLE, SPOILS, spoilt
 
-NOTHING_SHOWN = {"false_marks_per_image": 0}
+
+@pytest.fixture(scope="module")
+def nothing_shown(tmp_path_factory):
+    """Options under which no score is enough for a mark."""
+    models = tmp_path_factory.mktemp("models")
+    (models / "network.operating-points.json").write_text('{"format": 1, "images": 1, "scores": [1.0]}')
+    return {"models": models}
 
 
 @pytest.fixture(scope="module")
@@ -29,16 +35,16 @@ def with_masses(chest_file):
 
 
 @pytest.mark.parametrize("spoil", SPOILS)
-def test_a_spoilt_chest_without_marks_is_not_analysed_and_the_reason_is_true(normals, spoil):
+def test_a_spoilt_chest_without_marks_is_not_analysed_and_the_reason_is_true(normals, spoil, nothing_shown):
     for pixels in normals:
         with pytest.raises(NotAnalysableError, match=SPOILS[spoil].cause):
-            nodulecad.detect(spoilt(pixels, SPOILS[spoil]), **NOTHING_SHOWN)
+            nodulecad.detect(spoilt(pixels, SPOILS[spoil]), **nothing_shown)
 
 
-def test_a_whole_chest_and_one_with_a_clipped_angle_are_clear(normals):
+def test_a_whole_chest_and_one_with_a_clipped_angle_are_clear(normals, nothing_shown):
     for pixels in normals:
-        assert nodulecad.detect(pixels, **NOTHING_SHOWN).is_negative
-        assert nodulecad.detect(spoilt(pixels, CLIPPED_ANGLE), **NOTHING_SHOWN).is_negative
+        assert nodulecad.detect(pixels, **nothing_shown).is_negative
+        assert nodulecad.detect(spoilt(pixels, CLIPPED_ANGLE), **nothing_shown).is_negative
 
 
 def test_marks_on_a_partly_seen_chest_are_shown_with_what_was_not_assessed(with_masses):
@@ -48,10 +54,10 @@ def test_marks_on_a_partly_seen_chest_are_shown_with_what_was_not_assessed(with_
     assert not result.forced
 
 
-def test_force_gives_an_answer_that_says_so_and_is_no_negative(normals, shared_data):
+def test_force_gives_an_answer_that_says_so_and_is_no_negative(normals, shared_data, nothing_shown):
     cut = spoilt(normals[0], SPOILS["top cut off"])
     for image, why in ((cut, "cut off"), (shared_data / "lateral_chest.jpg", "frontal chest")):
-        result = nodulecad.detect(image, force=True, **NOTHING_SHOWN)
+        result = nodulecad.detect(image, force=True, **nothing_shown)
         assert (result.forced, result.is_negative) == (True, False)
         assert "forced" in result.not_assessed[0]
         assert why in " ".join(result.not_assessed)

@@ -79,11 +79,11 @@ def network(
     large: Large = None,
     start: Start = None,
     work: Work = _WORK,
-    steps: Steps = 3000,
-    batch: Annotated[int, typer.Option(min=2, help="Images in each step.")] = 16,
+    steps: Steps = 6400,
+    batch: Annotated[int, typer.Option(min=2, help="Images in each step.")] = 8,
     seed: Seed = 0,
 ) -> None:
-    """Train the lesion network, from pretrained weights or --start, and measure its operating points."""
+    """Train the lesion networks from ImageNet weights, or the search from --start; measure operating points."""
     need_torch()
     from nodulecad.datasets import read_dataset
     from nodulecad.model_files import model_file
