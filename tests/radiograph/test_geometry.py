@@ -92,3 +92,14 @@ def test_a_picture_that_is_shrunk_in_strips_gets_the_means_of_the_whole(shape, s
     pixels = np.random.default_rng(0).integers(-2000, 2000, shape, np.int16)
     means = cv2.resize(pixels.astype(np.float32) - pixels.min(), size, interpolation=cv2.INTER_AREA)
     np.testing.assert_allclose(shrink_from_zero(pixels, size), means, rtol=1e-6)
+
+
+def test_a_circle_does_not_jump_where_two_cells_nearly_tie():
+    def circle(lead):
+        maps = np.zeros((4, 8, 8), np.float32)
+        maps[0] = -9
+        maps[0, 3, 3:5], maps[3, 3, 3:5] = (1 + lead, 1), (-0.2, 0.2)
+        return find_peaks(maps, (0, 0)).circles[0]
+
+    np.testing.assert_allclose(circle(0.01), circle(-0.01), atol=0.1)
+    assert circle(3)[0] < circle(0.01)[0] - 3

@@ -83,7 +83,7 @@ def network(
     batch: Annotated[int, typer.Option(min=2, help="Images in each step.")] = 8,
     seed: Seed = 0,
 ) -> None:
-    """Train the lesion networks from ImageNet weights, or the search from --start; measure operating points."""
+    """Train the lesion networks, or from --start the search alone, and measure the operating points."""
     need_torch()
     from nodulecad.datasets import read_dataset
     from nodulecad.model_files import model_file

@@ -43,8 +43,8 @@ class NetworkMethod:
         self._network = model_file(NETWORK_FILE, models)
         # A site's own network was calibrated with the second look that lies beside it, or with none.
         beside = self._network.with_name(SECOND_LOOK_FILE)
-        self.second_look = beside if beside.is_file() else None
-        self.files = (self._network, beside) if self.second_look else (self._network,)
+        self._second_look = beside if beside.is_file() else None
+        self.files = (self._network, beside) if self._second_look else (self._network,)
 
     def find(self, chest: Chest) -> Candidates:
         close_ups = partial(close_up, chest.exposure.pixels, chest.to_exposure)
@@ -56,12 +56,13 @@ class NetworkMethod:
         region = search_region(lungs)
         gain = gain_to_usual_tone(field, region)
         found = self._search(with_gain(field, gain), region, lungs)
-        if not (self.second_look and close_ups):
+        if not (self._second_look and close_ups):
             return found
         logits, circles = found.scores.copy(), found.circles
-        for row in worth_a_second_look(found):
+        says = say_of_second_look(found)
+        for row in np.flatnonzero(says):
             planes = close_up_planes(with_gain(close_ups(circles[row]), gain), circles[row], logits[row])
-            logits[row] = run_network(self.second_look, planes).item()
+            logits[row] += says[row] * (run_network(self._second_look, planes).item() - logits[row])
         return replace(found, scores=logits)
 
     def _search(self, field: Picture, region: NDArray[np.bool_], lungs: Lungs) -> Candidates:
@@ -79,6 +80,6 @@ class NetworkMethod:
         return lesions.take((np.arange(len(lesions)) < _ALWAYS_KEPT) | (lesions.scores > _WORTH_KEEPING))
 
 
-def worth_a_second_look(ranked: Candidates) -> NDArray[np.intp]:
-    """The best candidate, and the others that might yet be shown."""
-    return np.flatnonzero((np.arange(len(ranked)) == 0) | (ranked.scores > _WORTH_KEEPING))
+def say_of_second_look(found: Candidates) -> NDArray[np.float64]:
+    """From 0 to 1. Weak candidates get none, and it grows gradually so that no score jumps."""
+    return np.clip(found.scores - _WORTH_KEEPING, 0, 1)

@@ -15,6 +15,8 @@ MASS_MM = 40.0
 """From this diameter on, the network method treats a lesion as a mass."""
 
 _MOST_PEAKS = 150
+_NEIGHBOURS = np.indices((3, 3)).reshape(2, 9) - 1
+_SHARPNESS = 2.0
 
 
 def find_peaks(maps: NDArray[np.float32], corner_mm: tuple[float, float]) -> Candidates:
@@ -26,11 +28,19 @@ def find_peaks(maps: NDArray[np.float32], corner_mm: tuple[float, float]) -> Can
     rows, columns = np.nonzero(logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8)))
     best = np.argsort(-logits[rows, columns], kind="stable")[:_MOST_PEAKS]
     rows, columns = rows[best], columns[best]
-    logit, right, down, log_size = maps[:, rows, columns].astype(np.float64)
-    diameters = UNIT_MM * np.exp(np.clip(log_size, -1.6, 2.3))
-    cells = (np.column_stack([columns, rows]) + 0.5) * CELL_MM + corner_mm
-    offsets = np.clip(np.column_stack([right, down]), -0.75, 0.75) * diameters[:, np.newaxis]
-    return Candidates(cells + offsets, diameters, logit)
+    # Each cell around a peak has a say in its circle, which else would jump where two of them nearly tie.
+    near = tuple(
+        np.clip(line[:, np.newaxis] + steps, 0, count - 1)
+        for line, steps, count in zip((rows, columns), _NEIGHBOURS, logits.shape, strict=True)
+    )
+    logit, right, down, log_size = (plane[near].astype(np.float64) for plane in maps)  # (peaks, 9)
+    sizes = UNIT_MM * np.exp(np.clip(log_size, -1.6, 2.3))
+    cells = (np.stack(near[::-1]) + 0.5) * CELL_MM
+    centres = cells + np.clip([right, down], -0.75, 0.75) * sizes
+    peak = logit.max(axis=1)
+    say = np.exp(_SHARPNESS * (logit - peak[:, np.newaxis]))
+    say /= say.sum(axis=1, keepdims=True)
+    return Candidates((centres * say).sum(axis=2).T + corner_mm, (sizes * say).sum(axis=1), peak)
 
 
 def mirrored(maps: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -18,6 +18,9 @@ _BOX_TO_LESION = 0.85
 _HARDNESS = 0.55
 """A candidate is drawn in proportion to this power of its odds, up to even odds."""
 
+_DISEASED_WEIGHT = 2.0
+"""Many real lesions lie in diseased lungs, and disease must not count as a sign of one."""
+
 _PLAIN_SPOT, _STRIKING_SPOT = 0.035, 0.08
 
 
@@ -62,9 +65,12 @@ def sights_in(field: Field, simulated: NDArray[np.float64], marks: Sequence[Cand
         false = apart & (field.complete | _within(found, field.cleared, 0.45))
         weights = np.exp(_HARDNESS * found.scores.clip(max=0))
         for circle, weight, is_hit, is_false in zip(found.circles, weights, hits, false, strict=True):
-            if is_hit or is_false:
-                yield Sight(Sort.SIMULATED if is_hit else Sort.FALSE_MARK, overlay, circle, weight)
+            if is_hit:
+                yield Sight(Sort.SIMULATED, overlay, circle, weight)
             if is_false:
+                yield Sight(
+                    Sort.FALSE_MARK, overlay, circle, weight * (_DISEASED_WEIGHT if field.diseased else 1)
+                )
                 yield Sight(Sort.DRAWN_DEVICE, overlay, np.append(circle[:2], min(circle[2], 25)), 1)
 
 

@@ -29,7 +29,7 @@ _REAL_SHARE = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """``steps`` steps of ``batch`` scenes. The second look takes as many steps."""
+    """``steps`` steps of ``batch`` scenes. The second look takes half as many steps: with more, it learns the images by heart."""
 
     steps: int
     batch: int
@@ -58,7 +58,9 @@ def train_lesions(
     network.load_state_dict(torch.load(folder / "halfway.pt", weights_only=True))
     publisher.lesion_network(network, folder / "halfway")
     checkpoint = folder / "second-look.pt"
-    second = train_second_look(training, simulator, folder / "halfway", checkpoint, plan.steps, plan.seed)
+    second = train_second_look(
+        training, simulator, folder / "halfway", checkpoint, plan.steps // 2, plan.seed
+    )
     publisher.second_look(second, out)
 
 

@@ -15,7 +15,7 @@ from nodulecad.radiograph.network.method import (
     NETWORK_FILE,
     SECOND_LOOK_FILE,
     NetworkMethod,
-    worth_a_second_look,
+    say_of_second_look,
 )
 from nodulecad.radiograph.network.planes import input_planes
 from nodulecad.training.fitting import DEVICE, export, tensor
@@ -71,7 +71,8 @@ class Publisher:
         examples, logits, hits = [], [], []
         for trial in self._trials():
             found, on_lesion = trial.run(NetworkMethod(out))
-            for row in worth_a_second_look(found):
+            # The best candidate always counts, so that a barely trained search gives examples too.
+            for row in np.flatnonzero((say_of_second_look(found) > 0) | (np.arange(len(found)) == 0)):
                 circle, first = found.circles[row], found.scores[row]
                 examples.append(close_up_planes(trial.close_ups(circle), circle, first))
                 with torch.no_grad():
