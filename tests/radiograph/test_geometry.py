@@ -64,7 +64,8 @@ def test_a_thumbnail_is_too_small_to_analyse():
 def test_a_peak_is_moved_to_the_centre_that_the_network_gives():
     maps = np.zeros((4, 9, 9), np.float32)
     maps[0] = spot((9, 9), 3.5, 6.5, 2)
-    maps[1:, 6, 3] = 0.25, -0.1, np.log(2)
+    down, right = (np.indices((9, 9)) - np.reshape((6, 3), (2, 1, 1))) * CELL_MM / (2 * UNIT_MM)
+    maps[1], maps[2], maps[3] = 0.25 - right, -0.1 - down, np.log(2)
     found = find_peaks(maps, (10.0, 20.0))
     np.testing.assert_allclose(found.diameters, [2 * UNIT_MM])
     np.testing.assert_allclose(found.centres, [(10 + 3.5 * CELL_MM + 10, 20 + 6.5 * CELL_MM - 4)], atol=1e-4)

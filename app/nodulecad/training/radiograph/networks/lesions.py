@@ -29,7 +29,10 @@ _REAL_SHARE = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """``steps`` steps of ``batch`` scenes. The second look takes half as many steps: with more, it learns the images by heart."""
+    """``steps`` steps of ``batch`` scenes.
+
+    The second look takes half as many steps. With more, it learns the images by heart.
+    """
 
     steps: int
     batch: int
