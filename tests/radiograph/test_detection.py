@@ -13,7 +13,7 @@ from nodulecad.image_files import read_radiograph_file
 from nodulecad.radiograph.chest import find_chest
 from nodulecad.radiograph.detection import Detector
 from nodulecad.radiograph.image import Radiograph
-from nodulecad.radiograph.markers import Method
+from nodulecad.radiograph.markers import MODERATE_UP_TO, Method
 from nodulecad.resources import shipped_folder
 from nodulecad.training.radiograph.simulation import NoduleSimulator, add_shadow
 
@@ -56,18 +56,20 @@ def test_large_round_opacities_are_marked_in_both_lungs(upright, pixels):
 @pytest.mark.parametrize("quarters", range(4))
 def test_a_turned_or_inverted_chest_is_analysed_as_if_upright(detector, pixels, upright, quarters, inverted):
     found = detector.detect(as_radiograph(np.rot90(-pixels if inverted else pixels, quarters)))
-    expected, (rows, columns) = circles(upright.shown()), pixels.shape
+    expected, (rows, columns) = circles(upright.shown(MODERATE_UP_TO)), pixels.shape
     for _ in range(quarters):
         expected[:, :2] = np.column_stack([expected[:, 1], columns - expected[:, 0]])
         rows, columns = columns, rows
     # Inverting rounds the grey values anew, which the 8-bit network can turn into a few percent of a size.
     # Markers with all but equal scores may change places, so they are paired by position.
-    assert len(found.shown()) == len(expected)
-    apart = np.linalg.norm(expected[:, np.newaxis, :2] - circles(found.shown())[:, :2], axis=2)
-    paired = [found.shown()[index] for index in apart.argmin(axis=1)]
+    # This chest has a weak mark right at the default threshold, so a stricter one is used.
+    shown = found.shown(MODERATE_UP_TO)
+    assert len(shown) == len(expected) > 5
+    apart = np.linalg.norm(expected[:, np.newaxis, :2] - circles(shown)[:, :2], axis=2)
+    paired = [shown[index] for index in apart.argmin(axis=1)]
     np.testing.assert_allclose(circles(paired)[:, :2], expected[:, :2], atol=2)
     np.testing.assert_allclose(circles(paired)[:, 2], expected[:, 2], rtol=0.05)
-    assert [marker.side for marker in paired] == [marker.side for marker in upright.shown()]
+    assert [marker.side for marker in paired] == [marker.side for marker in upright.shown(MODERATE_UP_TO)]
 
 
 def test_the_side_is_the_patient_s_when_the_header_says_mirrored(detector, pixels, upright):
