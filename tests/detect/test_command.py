@@ -66,7 +66,7 @@ def test_the_operating_point_only_chooses_what_is_listed(chest_file, tmp_path):
         detect(chest_file, "--csv", tmp_path / "out.csv", *options)
         return [float(row["score"]) for row in rows_of(tmp_path / "out.csv")]
 
-    usual, loose, every = scores(), scores("--false-marks-per-image", 16), scores("--all")
+    usual, loose, every = scores(), scores("--false-marks-per-image", 4), scores("--all")
     assert 0 < len(usual) < len(loose) < len(every)
     assert every == sorted(every, reverse=True)
     assert (usual, loose) == (every[: len(usual)], every[: len(loose)])

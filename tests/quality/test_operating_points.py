@@ -76,7 +76,8 @@ def test_points_are_for_their_weights_only(tmp_path, monkeypatch):
     monkeypatch.setattr("nodulecad.radiograph.site_points.FEWEST_NORMALS", 1)
     (image := tmp_path / "chest.dcm").write_bytes(to_bytes(chest()))
     (own := tmp_path / "own").mkdir()
-    shutil.copy(model_file("network.onnx"), own)
+    for name in ("network.onnx", "network.second-look.onnx"):
+        shutil.copy(model_file(name), own)
     Detector(models=own)
     with (own / "network.onnx").open("ab") as weights:
         weights.write(b"\x32\x01x")  # ONNX's doc_string
