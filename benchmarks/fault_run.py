@@ -17,7 +17,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -187,6 +187,9 @@ def fault_run(
         while not pacs.received.empty():
             report = pydicom.dcmread(pacs.received.get())
             reports[report.StudyInstanceUID].append(report)
+        for receiver in receivers:
+            if isinstance(receiver, Fhir):  # Listing it anew for each study would take minutes.
+                receiver.resources = cache(receiver.resources)
         heard = [(study, heard_by_pacs(reports[study])) for study in studies]
         heard += [(study, ask(receiver, study)) for receiver, ask in receivers.items() for study in studies]
     return Result(
