@@ -9,7 +9,6 @@ from torch.nn import functional
 from nodulecad.training.fitting import convolution
 
 PRETRAINED = "timm/resnet18.tv_in1k"
-"""They learn radiographs sooner than those of later recipes, which score better on ImageNet."""
 
 
 class _Block(nn.Module):
