@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nodulecad.ct import OUR_SYSTEM
 from nodulecad.ct.fusion.grouping import group
 from nodulecad.ct.marks import Floats, Marks, System, first_known, sphere_diameter
 
@@ -24,7 +25,7 @@ class Merged:
         probabilities: Their calibrated scores.
         members: (lesions, systems): the row in ``marks`` of each system's best marker there, or -1.
         may_mix_passes: Markers may be from different breaths. Between two such places there is no nodule, so
-            a lesion lies at its best marker.
+            a lesion lies at its best marker. Ours comes last, so that it moves no other system's finding.
     """
 
     systems: Sequence[System]
@@ -47,8 +48,10 @@ class Merged:
     @cached_property
     def positions(self) -> Floats:
         if self.may_mix_passes:
-            best = np.where(self.members >= 0, self.members, len(self.marks)).min(axis=1)
-            return np.asarray(self.marks.positions[best])
+            count = len(self.marks)
+            is_ours = np.array([system.name == OUR_SYSTEM for system in self.systems], np.bool_)
+            order = np.where(self.members >= 0, self.members + count * is_ours, 2 * count)
+            return np.asarray(self.marks.positions[order.min(axis=1) % count])
         return np.column_stack([self._mean(axis) for axis in self.marks.positions.T])
 
     def lesions(self, scores: Floats) -> Marks:
