@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,9 @@ from nodulecad.ct.analysis import analyse, check_list
 from nodulecad.ct.fusion.calibration import Calibration, calibrate
 from nodulecad.ct.fusion.grouping import group
 from nodulecad.ct.fusion.learned_rule import LearnedRule, learn_rule
+from nodulecad.ct.fusion.merging import merge
 from nodulecad.ct.lists import ListedMarker
-from nodulecad.ct.marks import Marks
+from nodulecad.ct.marks import Marks, System
 from nodulecad.ct.risk.lung_rads import lung_rads
 from nodulecad.errors import InvalidInputError
 from nodulecad.evaluation.luna16 import Reference
@@ -280,3 +283,13 @@ def test_remarks_give_the_sizes_used_the_values_assumed_and_an_age_outside_the_m
     )
     assert any("50 to 75" in note for note in analysis.notes)
     assert not analyse([listing({"a": [sized]}, patient={"age": 75.5})], {}).findings[0].age_outside_model
+
+
+@pytest.mark.parametrize(("first", "expected_z"), [("a", 0), ("nodulecad", 3)])
+def test_across_passes_a_lesion_lies_at_the_best_marker_that_is_not_ours(first, expected_z):
+    def system(name, z, score):
+        return System(name=name, marks=Marks.of([ListedMarker(x=0, y=0, z=z, score=score, diameter_mm=10)]))
+
+    systems = [system(first, 0, 0.9), system("b", 3, 0.6)]
+    merged = merge(systems, [each.marks.scores for each in systems])
+    np.testing.assert_array_equal(replace(merged, may_mix_passes=True).positions, [(0, 0, expected_z)])
