@@ -1,6 +1,5 @@
 """Training the network method, on simulated lesions and on those with a box."""
 
-import shutil
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,17 +47,16 @@ def train_lesions(
     publisher = Publisher(held_out, simulator, plan.seed)
     halfway = None if start else folder / "halfway.pt"
     network = _train_search(training, simulator, start, plan, folder / "network.pt", halfway)
-    if start:
-        second_look = start.with_name(SECOND_LOOK_FILE)
-        kept = second_look.is_file() and shutil.copy(second_look, folder)
-        publisher.lesion_network(network, out)
-        if kept:
-            shutil.copy(kept, out)
-        return
+    # Read first: publishing removes the second look from ``out``, which may be the start's own folder.
+    kept = _second_look_beside(start) if start else None
     publisher.lesion_network(network, out)
+    if kept is not None:
+        (out / SECOND_LOOK_FILE).write_bytes(kept)
+    if halfway is None:
+        return
 
     # Half trained, it does not know these images by heart, so its marks are like those on new ones.
-    network.load_state_dict(torch.load(folder / "halfway.pt", weights_only=True))
+    network.load_state_dict(torch.load(halfway, weights_only=True))
     publisher.lesion_network(network, folder / "halfway")
     checkpoint = folder / "second-look.pt"
     second = train_second_look(
@@ -95,6 +93,11 @@ def _train_search(
     run = Run(checkpoint=checkpoint, halfway=halfway, steps=plan.steps, learning_rate=rate, seed=plan.seed)
     fit(network, loss, run)
     return network
+
+
+def _second_look_beside(network: Path) -> bytes | None:
+    file = network.with_name(SECOND_LOOK_FILE)
+    return file.read_bytes() if file.is_file() else None
 
 
 def _run_name(fields: Sequence[Field], start: Path | None, plan: Plan) -> str:
